@@ -1,0 +1,1 @@
+"""Board facts, start-up code and the test firmware."""

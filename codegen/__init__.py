@@ -1,0 +1,1 @@
+"""Turns an int8 model and a Config into C."""

@@ -1,0 +1,76 @@
+"""The tuning choices, as plain data."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from codegen.errors import ConfigError
+
+OptLevel = Literal["Os", "O2", "O3"]
+
+_EXPECTED = {
+    "n_patches": "a whole number, 1 or more",
+    "split_index": "a whole number, 0 or more",
+    "inplace": "true, false, or a flag for each operator index, such as {3: true}",
+    "kernels": "auto, portable, or a variant for each operator index, such as {3: portable}",
+    "streams": "auto, none, or runs of operator indices, such as [[2, 4], [5, 8]]",
+    "opt_level": "Os, O2 or O3",
+    "arena_region": "the name of one of the board's SRAMs",
+    "input": "a mapping with delivery (whole or rows) and type (int8 or uint8)",
+    "prune": "true or false",
+}
+
+
+class InputOptions(BaseModel):
+    """How the application hands over the model's input."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    delivery: Literal["whole", "rows"] = "whole"
+    type: Literal["int8", "uint8"] = "int8"
+
+
+class Config(BaseModel):
+    """One point of the design space, or a part of the space.
+
+    `None`, `"auto"` and layers left out of a mapping are open: the planner chooses them.
+    Per-layer keys are the source file's operator indices.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    n_patches: Annotated[int, Field(ge=1)] | None = None
+    split_index: Annotated[int, Field(ge=0)] | None = None
+    inplace: bool | dict[int, bool] | None = None
+    kernels: Literal["auto", "portable"] | dict[int, str] = "auto"
+    streams: Literal["auto", "none"] | tuple[tuple[int, int], ...] = "auto"
+    opt_level: OptLevel = "O2"
+    arena_region: str | None = None
+    input: InputOptions = InputOptions()
+    prune: bool = True
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Validate values that a user wrote."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            key = str(error.errors()[0]["loc"][0])
+        if key in _EXPECTED:
+            raise ConfigError(f"{key} cannot be {values[key]!r}: give {_EXPECTED[key]}.")
+        close = get_close_matches(key, _EXPECTED, n=1)
+        cure = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(_EXPECTED)}."
+        raise ConfigError(f"{key} is not a Config key. {cure}")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that `from_dict` reads back, also after a trip through JSON or YAML."""
+        values = self.model_dump(exclude_none=True)
+        if isinstance(self.streams, tuple):
+            values["streams"] = [list(run) for run in self.streams]
+        return values
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some keys changed."""
+        return self.from_dict(self.to_dict() | changes)

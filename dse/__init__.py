@@ -1,0 +1,1 @@
+"""The command line, the search and its results."""

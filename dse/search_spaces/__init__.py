@@ -1,0 +1,1 @@
+"""A model's knobs as Optuna distributions, and the sampler."""

@@ -1,0 +1,1 @@
+"""Ready experiment files and the benchmarks."""

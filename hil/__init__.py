@@ -1,0 +1,1 @@
+"""Builds a generated library and runs it on a board."""

@@ -1,0 +1,104 @@
+"""The `dse` command. Its modules only parse, call and print, and import heavy things late."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+# (module, command), in the order of `dse --help`. A module with an `app` is a group.
+_COMMANDS = (
+    ("run", "run"),
+    ("results", "leaderboard"),
+    ("results", "pick"),
+    ("results", "export"),
+    ("results", "report"),
+    ("compile", "compile"),
+    ("inspect", "inspect"),
+    ("verify", "verify"),
+    ("convert", "convert"),
+    ("run", "schema"),
+    ("setup", "setup"),
+    ("setup", "doctor"),
+    ("models", "models"),
+    ("boards", "boards"),
+    ("farm", "farm"),
+)
+
+# Errors whose message is meant for the user, by name, so that none of their packages is imported.
+_EXIT_STATUS = {
+    "NoFitError": 1,
+    "NoResultError": 1,
+    "BoardError": 2,
+    "CodegenError": 2,
+    "HilError": 2,
+    "InputError": 2,
+    "YamlError": 2,
+}
+INTERRUPTED = 130
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"dse {version('mcu-dse')}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Find the fastest C for an int8 neural network that fits your STM32.
+
+    Start with: dse run vww.yaml
+    """
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for module_name, command in _COMMANDS:
+        if find_spec(f"dse.cli.{module_name}") is None:
+            continue
+        module = import_module(f"dse.cli.{module_name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=command, no_args_is_help=True)
+        else:
+            app.command(command)(getattr(module, command))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # a Windows pipe cannot encode every layer name
+    try:
+        build_app()(args=arguments, prog_name="dse")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        cure = "Check the path, its permissions and the free disk space."
+        print(f"error: {where}{error.strerror or error}. {cure}", file=sys.stderr)
+        return 2
+    except Exception as error:
+        for kind in type(error).__mro__:
+            if status := _EXIT_STATUS.get(kind.__name__):
+                print(f"error: {error}" if status == 2 else error, file=sys.stderr)
+                return status
+        raise
+    return 0

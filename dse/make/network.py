@@ -1,0 +1,226 @@
+"""Builds seeded int8 networks whose activations neither die nor saturate.
+
+net = Network(seed=1)
+x = net.input((1, 16, 16, 8))
+y = net.add(x, net.conv(net.depthwise(x, 3, activation="relu6"), 8))
+model = net.build(y)
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from dse.make.sketch import Reals, Result, Tensor, like
+from dse.make.weighted import WeightedLayers
+from dse.make.windows import Pair, Window, pair
+
+# Each function, and the output quantisation that TFLite fixes for it.
+_FUNCTIONS: dict[str, tuple[Callable[[Reals], Reals], Result]] = {
+    "RELU": (lambda x: np.maximum(x, 0), {}),
+    "RELU6": (lambda x: np.clip(x, 0, 6), {}),
+    "RELU_N1_TO_1": (lambda x: np.clip(x, -1, 1), {}),
+    "HARD_SWISH": (lambda x: x * np.clip(x + 3, 0, 6) / 6, {}),
+    "TANH": (np.tanh, {"scale": 1 / 128, "zero_point": 0}),
+    "LOGISTIC": (lambda x: (1 + np.tanh(x / 2)) / 2, {"scale": 1 / 256, "zero_point": -128}),
+    "LOG_SOFTMAX": (lambda x: _log_softmax(x), {"scale": 1 / 16, "zero_point": 127}),
+    "QUANTIZE": (lambda x: x, {}),
+    "DEQUANTIZE": (lambda x: x, {"dtype": "float32"}),
+}
+_ARITHMETIC = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply}
+
+
+class Network(WeightedLayers):
+    """Each method adds one operator and returns its output. Shapes include the batch."""
+
+    def add(self, a: Tensor, b: Tensor, activation: str = "none", **out: Unpack[Result]) -> Tensor:
+        return self.binary("ADD", a, b, activation, **out)
+
+    def sub(self, a: Tensor, b: Tensor, activation: str = "none", **out: Unpack[Result]) -> Tensor:
+        return self.binary("SUB", a, b, activation, **out)
+
+    def mul(self, a: Tensor, b: Tensor, activation: str = "none", **out: Unpack[Result]) -> Tensor:
+        return self.binary("MUL", a, b, activation, **out)
+
+    def binary(
+        self, operator: str, a: Tensor, b: Tensor, activation: str = "none", **out: Unpack[Result]
+    ) -> Tensor:
+        reals = np.stack(list(map(_ARITHMETIC[operator], a.samples, b.samples)))
+        options = {"fused_activation_function": activation}
+        return self.operator(operator, [a, b], reals, options, **out)
+
+    def unary(self, operator: str, x: Tensor, **out: Unpack[Result]) -> Tensor:
+        """An operator with no options, such as TANH, LOG_SOFTMAX, QUANTIZE or DEQUANTIZE."""
+        function, fixed = _FUNCTIONS[operator]
+        return self.operator(operator, [x], function(x.samples), **(fixed | out))
+
+    def softmax(self, x: Tensor, beta: float = 1.0, **out: Unpack[Result]) -> Tensor:
+        reals = np.exp(_log_softmax(x.samples * beta))
+        out = Result(scale=1 / 256, zero_point=-128) | out
+        return self.operator("SOFTMAX", [x], reals, {"beta": beta}, **out)
+
+    def leaky_relu(self, x: Tensor, alpha: float = 0.2, **out: Unpack[Result]) -> Tensor:
+        reals = np.where(x.samples < 0, x.samples * alpha, x.samples)
+        return self.operator("LEAKY_RELU", [x], reals, {"alpha": alpha}, **out)
+
+    def prelu(self, x: Tensor, alpha: Tensor, **out: Unpack[Result]) -> Tensor:
+        reals = np.where(x.samples < 0, x.samples * alpha.samples[0], x.samples)
+        return self.operator("PRELU", [x, alpha], reals, **out)
+
+    def average_pool(
+        self,
+        x: Tensor,
+        kernel: Pair = 2,
+        stride: Pair | None = None,
+        *,
+        padding: str = "valid",
+        activation: str = "none",
+        **out: Unpack[Result],
+    ) -> Tensor:
+        window = Window(pair(kernel), pair(stride or kernel), padding=padding)
+        return self._pool("AVERAGE_POOL_2D", np.nanmean, x, window, activation, out)
+
+    def max_pool(
+        self,
+        x: Tensor,
+        kernel: Pair = 2,
+        stride: Pair | None = None,
+        *,
+        padding: str = "valid",
+        activation: str = "none",
+        **out: Unpack[Result],
+    ) -> Tensor:
+        window = Window(pair(kernel), pair(stride or kernel), padding=padding)
+        return self._pool("MAX_POOL_2D", np.nanmax, x, window, activation, out)
+
+    def mean(
+        self,
+        x: Tensor,
+        axes: Sequence[int] = (1, 2),
+        keep_dims: bool = False,
+        **out: Unpack[Result],
+    ) -> Tensor:
+        reals = x.samples.mean(_sample_axes(x, axes), keepdims=keep_dims)
+        options = {"keep_dims": keep_dims}
+        return self.operator("MEAN", [x, self.integers(axes)], reals, options, **out)
+
+    def reduce_max(
+        self,
+        x: Tensor,
+        axes: Sequence[int] = (1, 2),
+        keep_dims: bool = False,
+        **out: Unpack[Result],
+    ) -> Tensor:
+        reals = x.samples.max(_sample_axes(x, axes), keepdims=keep_dims)
+        inputs: list[Tensor | int] = [x, self.integers(axes)]
+        return self.operator("REDUCE_MAX", inputs, reals, {"keep_dims": keep_dims}, **like(x, out))
+
+    def arg_max(self, x: Tensor, axis: int = -1, dtype: str = "int32") -> Tensor:
+        reals = x.samples.argmax(_sample_axes(x, [axis])[0]).astype(np.float64)
+        options = {"output_type": dtype}
+        return self.operator("ARG_MAX", [x, self.integers(axis)], reals, options, dtype=dtype)
+
+    def pad(
+        self,
+        x: Tensor,
+        paddings: Sequence[tuple[int, int]],
+        value: int | None = None,
+        **out: Unpack[Result],
+    ) -> Tensor:
+        """PAD, or PADV2 with the int8 `value`. `paddings` has a pair for every axis."""
+        inputs: list[Tensor | int] = [x, self.integers(paddings)]
+        fill = 0.0
+        if value is not None:
+            inputs.append(self.constant((), value, scale=x.scale, zero_point=x.zero_point))
+            fill = (value - x.zero_point) * x.scale
+        reals = np.pad(x.samples, [(0, 0), *paddings], constant_values=fill)
+        return self.operator("PAD" if value is None else "PADV2", inputs, reals, **like(x, out))
+
+    def reshape(self, x: Tensor, shape: Sequence[int], **out: Unpack[Result]) -> Tensor:
+        reals = x.samples.reshape(len(x.samples), *shape)
+        return self.operator("RESHAPE", [x, self.integers(shape)], reals, **like(x, out))
+
+    def transpose(self, x: Tensor, order: Sequence[int], **out: Unpack[Result]) -> Tensor:
+        reals = x.samples.transpose(0, *(axis % len(order) + 1 for axis in order))
+        return self.operator("TRANSPOSE", [x, self.integers(order)], reals, **like(x, out))
+
+    def concatenate(self, parts: Sequence[Tensor], axis: int = -1, **out: Unpack[Result]) -> Tensor:
+        """TFLite needs the parts to share one scale and zero point."""
+        reals = np.concatenate([part.samples for part in parts], _sample_axes(parts[0], [axis])[0])
+        return self.operator("CONCATENATION", parts, reals, {"axis": axis}, **like(parts[0], out))
+
+    def split(self, x: Tensor, count: int, axis: int = -1) -> list[Tensor]:
+        pieces = np.split(x.samples, count, _sample_axes(x, [axis])[0])
+        parts = [self.tensor(piece, **like(x, {})) for piece in pieces]
+        outputs = [part.index for part in parts]
+        self.writer.operator("SPLIT", [self.integers(axis), x.index], outputs, num_splits=count)
+        return parts
+
+    def slice(
+        self, x: Tensor, begin: Sequence[int], size: Sequence[int], **out: Unpack[Result]
+    ) -> Tensor:
+        spans = [np.s_[b : None if n < 0 else b + n] for b, n in zip(begin, size, strict=True)]
+        inputs: list[Tensor | int] = [x, self.integers(begin), self.integers(size)]
+        return self.operator("SLICE", inputs, x.samples[:, *spans], **like(x, out))
+
+    def strided_slice(self, x: Tensor, key: tuple[Any, ...], **out: Unpack[Result]) -> Tensor:
+        """`key` is a numpy index, such as `np.s_[:, 1::2, ..., 0]`."""
+        spans = [entry if isinstance(entry, slice) else np.s_[0:0] for entry in key]
+        spans = [
+            np.s_[k : k + 1] if isinstance(k, int) else s for k, s in zip(key, spans, strict=True)
+        ]
+        flags = {
+            "begin_mask": [span.start is None for span in spans],
+            "end_mask": [span.stop is None for span in spans],
+            "ellipsis_mask": [entry is Ellipsis for entry in key],
+            "new_axis_mask": [entry is None for entry in key],
+            "shrink_axis_mask": [isinstance(entry, int) for entry in key],
+        }
+        masks = {name: sum(f << bit for bit, f in enumerate(on)) for name, on in flags.items()}
+        bounds = np.array([(s.start or 0, s.stop or 0, s.step or 1) for s in spans]).T
+        inputs: list[Tensor | int] = [x, *map(self.integers, bounds)]
+        return self.operator("STRIDED_SLICE", inputs, x.samples[:, *key], masks, **like(x, out))
+
+    def resize(
+        self,
+        x: Tensor,
+        size: Pair,
+        *,
+        bilinear: bool = False,
+        align_corners: bool = False,
+        half_pixel_centers: bool = False,
+        **out: Unpack[Result],
+    ) -> Tensor:
+        reals = x.samples
+        for axis, new in enumerate(pair(size), start=2):
+            reals = reals.take(np.arange(new) * reals.shape[axis] // new, axis)
+        operator = "RESIZE_BILINEAR" if bilinear else "RESIZE_NEAREST_NEIGHBOR"
+        options = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
+        inputs: list[Tensor | int] = [x, self.integers(pair(size))]
+        return self.operator(operator, inputs, reals, options, **like(x, out))
+
+    def _pool(
+        self,
+        operator: str,
+        reduce: Callable[..., Any],
+        x: Tensor,
+        window: Window,
+        activation: str,
+        out: Result,
+    ) -> Tensor:
+        reals = reduce([seen for _, _, seen in window.taps(x.samples, np.nan)], axis=0)
+        options = window.options() | {
+            "filter_height": window.kernel[0],
+            "filter_width": window.kernel[1],
+            "fused_activation_function": activation,
+        }
+        return self.operator(operator, [x], reals, options, **like(x, out))
+
+
+def _sample_axes(x: Tensor, axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple({axis % len(x.shape) + 1 for axis in axes})
+
+
+def _log_softmax(x: Reals) -> Reals:
+    shifted = x - x.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))

@@ -139,11 +139,20 @@ class Writer:
         code = self.model.operatorCodes[operator.opcodeIndex]
         return _OPERATOR_NAMES.get(max(code.builtinCode, code.deprecatedBuiltinCode), "UNKNOWN")
 
-    def finish(self, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
-        """The file's bytes."""
+    def finish(
+        self, inputs: Sequence[int], outputs: Sequence[int], *, signature: bool = False
+    ) -> bytes:
+        """The file's bytes. A `signature` lets LiteRT call the model by its tensors' names."""
         self.graph.inputs = [int(index) for index in inputs]
         self.graph.outputs = [int(index) for index in outputs]
+        if signature:
+            self.model.signatureDefs = [
+                schema.SignatureDefT(self._named(inputs), self._named(outputs), "serving_default")
+            ]
         return serialize(self.model)
+
+    def _named(self, indices: Sequence[int]) -> list[Any]:
+        return [schema.TensorMapT(self.graph.tensors[index].name, index) for index in indices]
 
     def _opcode(self, name: str, version: int) -> int:
         builtin = getattr(schema.BuiltinOperator, name)

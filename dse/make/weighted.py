@@ -1,10 +1,10 @@
 """The builder's layers with weights."""
 
 from collections.abc import Callable
-from typing import Any, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from codegen.tflite_writer import OMITTED, Quantization
 from dse.make.sketch import Reals, Result, Sketch, Tensor
@@ -31,8 +31,21 @@ class Weights(TypedDict, total=False):
     zero_point: int | None
 
 
+class Parameters(NamedTuple):
+    """What a layer was given. A layer with no bias tensor has zeros here."""
+
+    weights: NDArray[np.int8]
+    bias: NDArray[np.int32]
+    weight_scales: NDArray[np.float32]
+
+
 class WeightedLayers(Sketch):
     """Convolutions and dense layers."""
+
+    def __init__(self, seed: int = 0, description: str = "") -> None:
+        super().__init__(seed, description)
+        self.parameters: dict[Tensor, Parameters] = {}
+        """By the layer's output."""
 
     def conv(
         self,
@@ -154,7 +167,9 @@ class WeightedLayers(Sketch):
             inputs = inputs[:3] if bias_index == OMITTED else inputs
         options = options | {"fused_activation_function": layer.get("activation", "none")}
         result = Result(name=name, scale=layer.get("scale"), zero_point=layer.get("zero_point"))
-        return self.operator(operator, inputs, (sums + bias) * sum_scale, options, **result)
+        output = self.operator(operator, inputs, (sums + bias) * sum_scale, options, **result)
+        self.parameters[output] = Parameters(codes, bias, weight_scale)
+        return output
 
     def _normalise(self, sums: Reals, input_scale: float, layer: Weights) -> tuple[Any, Any]:
         """A bias that centres each channel's sums, and weight scales that spread them."""

@@ -1,0 +1,90 @@
+"""Fits arrays to a model's inputs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dse.errors import InputError
+
+Array = NDArray[Any]
+
+
+class Spec(Protocol):
+    """One input of a model. codegen's tensors have these fields."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> Any: ...
+    @property
+    def scale(self) -> float: ...
+    @property
+    def zero_point(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """One input of a model that codegen has not read, such as a float one."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    scale: float = 1.0
+    zero_point: int = 0
+    channels_first: bool | None = None
+    """Whether an image is laid out NCHW. None tells it from the shape."""
+
+
+def quantize(reals: Array, spec: Spec) -> Array:
+    """As TFLite's QUANTIZE does it: divide in float32, and round ties away from zero."""
+    codes = np.iinfo(spec.dtype)
+    with np.errstate(over="ignore"):
+        steps = (reals.astype(np.float32) / np.float32(spec.scale)).astype(np.float64)
+    rounded = np.trunc(steps + np.copysign(0.5, steps))
+    return np.asarray(np.clip(rounded + spec.zero_point, codes.min, codes.max), spec.dtype)
+
+
+def describe(spec: Spec) -> str:
+    return f"input {spec.name!r} is {np.dtype(spec.dtype)} {tuple(spec.shape)}"
+
+
+def as_samples(values: Array, spec: Spec, source: str) -> list[Array]:
+    """The samples in `values`, each of the input's shape and type."""
+    mismatch = f"{source} is {values.dtype} {values.shape}, but the model's {describe(spec)}."
+    if not _holds_samples(values.shape, tuple(spec.shape)):
+        cure = "Give that shape, with a leading axis for several samples."
+        if values.ndim >= 3 and _is_transposed(values, tuple(spec.shape)):
+            cure = "Transpose the data: its channel axis is at the other end."
+        raise InputError(f"{mismatch} {cure}")
+    wanted = np.dtype(spec.dtype)
+    if values.dtype.kind == "f":
+        if not np.isfinite(values).all():
+            raise InputError(f"{source} holds NaN or infinity. Give finite values.")
+        values = values.astype(wanted) if wanted.kind == "f" else quantize(values, spec)
+    elif values.dtype != wanted:
+        cure = "Give float values."
+        if wanted.kind != "f":
+            cure = f"Give {wanted} codes, or float values, which are quantised for you."
+        raise InputError(f"{mismatch} {cure}")
+    return list(np.ascontiguousarray(values).reshape(-1, *spec.shape))
+
+
+def _holds_samples(given: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
+    """Axes of size 1 do not move any value, so they may be left out or added."""
+    size, sample_size = math.prod(given), math.prod(wanted)
+    if size == 0 or size % sample_size:
+        return False
+    long_axes = [n for n in given if n != 1]
+    one, row = ([n for n in shape if n != 1] for shape in (wanted, wanted[1:]))
+    stacked = [n for n in given[1:] if n != 1]
+    return long_axes == one or stacked in (one, row)
+
+
+def _is_transposed(values: Array, wanted: tuple[int, ...]) -> bool:
+    moves = ((-3, -1), (-1, -3))
+    return any(_holds_samples(np.moveaxis(values, *move).shape, wanted) for move in moves)

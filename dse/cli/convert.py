@@ -1,0 +1,132 @@
+"""`dse convert`."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dse.errors import InputError
+
+
+def convert(
+    model: Annotated[Path, typer.Argument(help="An .onnx, .pt2 or float .tflite file.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="OUT.tflite", help="The int8 file to write.")
+    ],
+    calibration: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DATA",
+            help="Typical inputs in the model's own layout: a .npy, an .npz by input name, raw "
+            ".bin files, images, or a folder of those. A QDQ model needs none.",
+        ),
+    ] = None,
+    input_shape: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]1,3,96,96", help="For an input with free dimensions besides the batch."
+        ),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME...", help="End the model at these tensors."),
+    ] = None,
+    resize: Annotated[
+        str | None, typer.Option(metavar="crop|stretch", help="Fit images of another size.")
+    ] = None,
+    mean: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="Images become (pixel - mean) / std.")
+    ] = None,
+    std: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="One number, or one for each channel.")
+    ] = None,
+    pixels: Annotated[
+        str | None,
+        typer.Option(metavar="0-1|0-255", help="The range of a pixel before that. Default: 0-1."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file of other origin.")] = False,
+    more_outputs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+) -> None:
+    """Turn an ONNX, PyTorch or float TFLite model into an int8 .tflite.
+
+    Loading a .pt2 file can run code in it: convert only files that you trust.
+    """
+    import codegen
+    from dse import convert as converter
+    from dse.convert import report
+    from dse.data import ImageOptions
+    from dse.files import write_atomically
+
+    if more_outputs and not outputs:
+        raise InputError(
+            f"{more_outputs[0]} is one argument too many. For several data files, name their "
+            "folder, or repeat --calibration."
+        )
+    _check_destination(out, model, force)
+    conversion = converter.convert(
+        model,
+        calibration or None,
+        input_shapes=dict(map(_parse_shape, input_shape or [])),
+        outputs=[*(outputs or []), *(more_outputs or [])],
+        images=ImageOptions(resize, _numbers("--mean", mean), _numbers("--std", std), pixels),
+    )
+    errors, layers = conversion.compare(), conversion.layer_errors
+    write_atomically(out, conversion.tflite)
+
+    print(f"Wrote {out}: {len(layers)} operators, {len(conversion.tflite):,} bytes")
+    report.print_boundary(conversion)
+    data = "of the calibration samples" if calibration else "inputs of seeded noise"
+    print(f"\nAgainst {conversion.framework}, on {len(conversion.samples)} {data}:")
+    report.print_comparison(errors)
+    report.print_worst_layers(layers)
+    notes = list(conversion.notes)
+    if not all(error.within_tolerance for error in errors):
+        notes.append(
+            "int8 costs this model much accuracy. Check that the calibration data is prepared "
+            "as in training; if it is, train with quantisation and export a QDQ model."
+        )
+    notes += [
+        f"dse cannot compile {operator.operator} {operator.index}: {operator.problem}"
+        for operator in codegen.describe(out)
+        if operator.problem
+    ]
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+    print(f"\nNext: dse compile {shlex.quote(str(out))} -o {shlex.quote(f'{out.stem}_c')}")
+
+
+def _check_destination(out: Path, model: Path, force: bool) -> None:
+    from dse.convert.writing import DESCRIPTION
+
+    if out.is_dir() or out.suffix.lower() != ".tflite":
+        raise InputError(
+            f"-o names the file to write, such as {model.stem}-int8.tflite; not {out}."
+        )
+    if not out.exists():
+        return
+    if model.exists() and out.samefile(model):
+        raise InputError(f"{out} is the model itself. Give -o another name.")
+    if not force and DESCRIPTION.encode() not in out.read_bytes():
+        raise InputError(
+            f"{out} exists, and dse convert did not write it. Add --force to replace it."
+        )
+
+
+def _parse_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    parts = re.split(r"\s*[,x×]\s*|\s+", sizes.strip("[]() "))
+    if not all(part.isdecimal() and int(part) > 0 for part in parts):
+        raise InputError(f"--input-shape cannot be {text!r}: write it like image=1,3,96,96.")
+    return name.strip(), tuple(map(int, parts))
+
+
+def _numbers(option: str, text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        return [float(part) for part in re.split(r"\s*,\s*|\s+", text.strip("[]() "))]
+    except ValueError:
+        raise InputError(f"{option} cannot be {text!r}: write it like 0.485,0.456,0.406.") from None

@@ -11,6 +11,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from dse.make.moving import MovingLayers
 from dse.make.sketch import Reals, Result, Tensor, like
 from dse.make.weighted import WeightedLayers
 from dse.make.windows import Pair, Window, pair
@@ -30,7 +31,7 @@ _FUNCTIONS: dict[str, tuple[Callable[[Reals], Reals], Result]] = {
 _ARITHMETIC = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply}
 
 
-class Network(WeightedLayers):
+class Network(WeightedLayers, MovingLayers):
     """Each method adds one operator and returns its output. Shapes include the batch."""
 
     def add(self, a: Tensor, b: Tensor, activation: str = "none", **out: Unpack[Result]) -> Tensor:
@@ -100,7 +101,7 @@ class Network(WeightedLayers):
         keep_dims: bool = False,
         **out: Unpack[Result],
     ) -> Tensor:
-        reals = x.samples.mean(_sample_axes(x, axes), keepdims=keep_dims)
+        reals = x.samples.mean(x.sample_axes(axes), keepdims=keep_dims)
         options = {"keep_dims": keep_dims}
         return self.operator("MEAN", [x, self.integers(axes)], reals, options, **out)
 
@@ -111,93 +112,14 @@ class Network(WeightedLayers):
         keep_dims: bool = False,
         **out: Unpack[Result],
     ) -> Tensor:
-        reals = x.samples.max(_sample_axes(x, axes), keepdims=keep_dims)
+        reals = x.samples.max(x.sample_axes(axes), keepdims=keep_dims)
         inputs: list[Tensor | int] = [x, self.integers(axes)]
         return self.operator("REDUCE_MAX", inputs, reals, {"keep_dims": keep_dims}, **like(x, out))
 
     def arg_max(self, x: Tensor, axis: int = -1, dtype: str = "int32") -> Tensor:
-        reals = x.samples.argmax(_sample_axes(x, [axis])[0]).astype(np.float64)
+        reals = x.samples.argmax(x.sample_axes([axis])[0]).astype(np.float64)
         options = {"output_type": dtype}
         return self.operator("ARG_MAX", [x, self.integers(axis)], reals, options, dtype=dtype)
-
-    def pad(
-        self,
-        x: Tensor,
-        paddings: Sequence[tuple[int, int]],
-        value: int | None = None,
-        **out: Unpack[Result],
-    ) -> Tensor:
-        """PAD, or PADV2 with the int8 `value`. `paddings` has a pair for every axis."""
-        inputs: list[Tensor | int] = [x, self.integers(paddings)]
-        fill = 0.0
-        if value is not None:
-            inputs.append(self.constant((), value, scale=x.scale, zero_point=x.zero_point))
-            fill = (value - x.zero_point) * x.scale
-        reals = np.pad(x.samples, [(0, 0), *paddings], constant_values=fill)
-        return self.operator("PAD" if value is None else "PADV2", inputs, reals, **like(x, out))
-
-    def reshape(self, x: Tensor, shape: Sequence[int], **out: Unpack[Result]) -> Tensor:
-        reals = x.samples.reshape(len(x.samples), *shape)
-        return self.operator("RESHAPE", [x, self.integers(shape)], reals, **like(x, out))
-
-    def transpose(self, x: Tensor, order: Sequence[int], **out: Unpack[Result]) -> Tensor:
-        reals = x.samples.transpose(0, *(axis % len(order) + 1 for axis in order))
-        return self.operator("TRANSPOSE", [x, self.integers(order)], reals, **like(x, out))
-
-    def concatenate(self, parts: Sequence[Tensor], axis: int = -1, **out: Unpack[Result]) -> Tensor:
-        """TFLite needs the parts to share one scale and zero point."""
-        reals = np.concatenate([part.samples for part in parts], _sample_axes(parts[0], [axis])[0])
-        return self.operator("CONCATENATION", parts, reals, {"axis": axis}, **like(parts[0], out))
-
-    def split(self, x: Tensor, count: int, axis: int = -1) -> list[Tensor]:
-        pieces = np.split(x.samples, count, _sample_axes(x, [axis])[0])
-        parts = [self.tensor(piece, **like(x, {})) for piece in pieces]
-        outputs = [part.index for part in parts]
-        self.writer.operator("SPLIT", [self.integers(axis), x.index], outputs, num_splits=count)
-        return parts
-
-    def slice(
-        self, x: Tensor, begin: Sequence[int], size: Sequence[int], **out: Unpack[Result]
-    ) -> Tensor:
-        spans = [np.s_[b : None if n < 0 else b + n] for b, n in zip(begin, size, strict=True)]
-        inputs: list[Tensor | int] = [x, self.integers(begin), self.integers(size)]
-        return self.operator("SLICE", inputs, x.samples[:, *spans], **like(x, out))
-
-    def strided_slice(self, x: Tensor, key: tuple[Any, ...], **out: Unpack[Result]) -> Tensor:
-        """`key` is a numpy index, such as `np.s_[:, 1::2, ..., 0]`."""
-        spans = [entry if isinstance(entry, slice) else np.s_[0:0] for entry in key]
-        spans = [
-            np.s_[k : k + 1] if isinstance(k, int) else s for k, s in zip(key, spans, strict=True)
-        ]
-        flags = {
-            "begin_mask": [span.start is None for span in spans],
-            "end_mask": [span.stop is None for span in spans],
-            "ellipsis_mask": [entry is Ellipsis for entry in key],
-            "new_axis_mask": [entry is None for entry in key],
-            "shrink_axis_mask": [isinstance(entry, int) for entry in key],
-        }
-        masks = {name: sum(f << bit for bit, f in enumerate(on)) for name, on in flags.items()}
-        bounds = np.array([(s.start or 0, s.stop or 0, s.step or 1) for s in spans]).T
-        inputs: list[Tensor | int] = [x, *map(self.integers, bounds)]
-        return self.operator("STRIDED_SLICE", inputs, x.samples[:, *key], masks, **like(x, out))
-
-    def resize(
-        self,
-        x: Tensor,
-        size: Pair,
-        *,
-        bilinear: bool = False,
-        align_corners: bool = False,
-        half_pixel_centers: bool = False,
-        **out: Unpack[Result],
-    ) -> Tensor:
-        reals = x.samples
-        for axis, new in enumerate(pair(size), start=2):
-            reals = reals.take(np.arange(new) * reals.shape[axis] // new, axis)
-        operator = "RESIZE_BILINEAR" if bilinear else "RESIZE_NEAREST_NEIGHBOR"
-        options = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
-        inputs: list[Tensor | int] = [x, self.integers(pair(size))]
-        return self.operator(operator, inputs, reals, options, **like(x, out))
 
     def _pool(
         self,
@@ -215,10 +137,6 @@ class Network(WeightedLayers):
             "fused_activation_function": activation,
         }
         return self.operator(operator, [x], reals, options, **like(x, out))
-
-
-def _sample_axes(x: Tensor, axes: Sequence[int]) -> tuple[int, ...]:
-    return tuple({axis % len(x.shape) + 1 for axis in axes})
 
 
 def _log_softmax(x: Reals) -> Reals:

@@ -35,6 +35,10 @@ class Tensor:
     def shape(self) -> tuple[int, ...]:
         return self.samples.shape[1:]
 
+    def sample_axes(self, axes: Sequence[int]) -> tuple[int, ...]:
+        """Where these axes of the tensor lie in `samples`."""
+        return tuple({axis % len(self.shape) + 1 for axis in axes})
+
 
 class Result(TypedDict, total=False):
     """Overrides for an operator's output. A scale left out is fitted to the sample values."""

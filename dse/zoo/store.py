@@ -2,20 +2,19 @@
 
 import hashlib
 import http.client
-import os
 import urllib.request
 from pathlib import Path
 
-import platformdirs
-
 from dse.errors import InputError
+from dse.files import write_atomically
 from dse.zoo.catalogue import GITHUB, Entry
+from hil.folders import cache_folder
 
 _TIMEOUT_S = 60
 
 
 def path(model: Entry) -> Path:
-    return platformdirs.user_cache_path("mcu-dse") / "models" / f"{model.name}.tflite"
+    return cache_folder() / "models" / f"{model.name}.tflite"
 
 
 def is_fetched(model: Entry) -> bool:
@@ -52,13 +51,7 @@ def fetch(model: Entry, server: str = GITHUB) -> Path:
             f"{url} did not give the pinned file (SHA-256 {model.sha256}), so nothing was saved. "
             f"Try again, {by_hand}."
         )
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.with_suffix(f".{os.getpid()}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(destination)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_atomically(destination, data)
     return destination
 
 

@@ -106,6 +106,8 @@ def layer_errors(
     signal: dict[Tensor, float] = defaultdict(float)
     for reals, codes in runs:
         for tensor in reals.keys() & scales.keys():
+            if ranges[tensor] == (0, 0):
+                continue
             wanted = np.clip(reals[tensor], *ranges[tensor]).astype(np.float64)
             noise[tensor] += float(np.sum((scales[tensor].dequantize(codes[tensor]) - wanted) ** 2))
             signal[tensor] += float(np.sum(wanted**2))

@@ -7,22 +7,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from dse import oracle
-from dse.convert.network import Array, Network, Range, Tensor
+from dse.convert.network import UNBOUNDED, Array, Network, Range, Tensor, intersect
 from dse.convert.writing import ModelFile
 from dse.errors import InputError
 
+_BINS = 1024
 # Beyond these, an operator's int8 output no longer changes.
 _SATURATION: dict[str, Range] = {
     "HARD_SWISH": (-3.0, math.inf),
     "LOGISTIC": (-6.5, 6.5),
     "TANH": (-3.25, 3.25),
 }
+# A saturated value costs this many times its squared error: the largest activations tend to be
+# the ones that matter, and inputs yet unseen reach further.
+_SATURATION_WEIGHT = 32.0
 
 
 @dataclass(frozen=True)
-class Statistics:
-    range: Range
-    channel_means: Array
+class Channels:
+    """What a tensor held, for each index of its last axis."""
+
+    low: Array
+    high: Array
+    mean: Array
+
+    def scaled(self, factors: Array) -> "Channels":
+        return Channels(self.low * factors, self.high * factors, self.mean * factors)
 
 
 def trace(file: ModelFile, samples: Sequence[Sequence[Array]]) -> Iterator[dict[Tensor, Array]]:
@@ -32,45 +42,75 @@ def trace(file: ModelFile, samples: Sequence[Sequence[Array]]) -> Iterator[dict[
         yield {tensor: tensors[index] for tensor, index in file.indices.items()}
 
 
-def calibrate(
-    network: Network, file: ModelFile, samples: Sequence[Sequence[Array]]
-) -> dict[Tensor, Statistics]:
+def observe(file: ModelFile, samples: Sequence[Sequence[Array]]) -> dict[Tensor, Channels]:
     """`file` is the network in float, and the samples are in its layout."""
-    tensors = [tensor for tensor in network.activations() if not tensor.holds_indices]
-    peaks: dict[Tensor, list[Range]] = {tensor: [] for tensor in tensors}
-    means = {tensor: np.zeros(tensor.shape[-1:] or 1) for tensor in tensors}
-    for number, values in enumerate(trace(file, samples)):
-        for tensor in tensors:
-            array = values[tensor].reshape(-1, len(means[tensor]))
-            if not math.isfinite(array.max()):
+    seen: dict[Tensor, Channels] = {}
+    for number, tensors in enumerate(trace(file, samples)):
+        for tensor, values in tensors.items():
+            rows = values.reshape(-1, *values.shape[-1:] or (1,))
+            low, high = rows.min(axis=0), rows.max(axis=0)
+            if not np.isfinite(high).all():
                 raise InputError(
                     f"Tensor {tensor.name!r} is not finite for calibration sample {number}. "
                     "Check the sample's scale, and the model's weights."
                 )
-            peaks[tensor].append((float(array.min()), float(array.max())))
-            means[tensor] += array.mean(axis=0, dtype=np.float64) / len(samples)
+            mean = rows.mean(axis=0, dtype=np.float64) / len(samples)
+            if old := seen.get(tensor):
+                low, high = np.minimum(old.low, low), np.maximum(old.high, high)
+                mean += old.mean
+            seen[tensor] = Channels(low, high, mean)
+    return seen
 
+
+def choose_ranges(
+    network: Network,
+    file: ModelFile,
+    samples: Sequence[Sequence[Array]],
+    seen: dict[Tensor, Channels],
+) -> dict[Tensor, Range]:
+    """Inputs and outputs keep all that was seen; inside, rare extremes give way to finer steps."""
     needed = needed_ranges(network)
-    return {
-        tensor: Statistics(
-            (
-                max(min(low for low, _ in peaks[tensor]), needed[tensor][0]),
-                min(max(high for _, high in peaks[tensor]), needed[tensor][1]),
-            ),
-            means[tensor],
+    ranges = {
+        tensor: intersect(
+            (min(float(channels.low.min()), 0), max(float(channels.high.max()), 0)), needed[tensor]
         )
-        for tensor in tensors
+        for tensor, channels in seen.items()
     }
+    counts = {
+        tensor: np.zeros(_BINS)
+        for tensor, (low, high) in ranges.items()
+        if high - low > 1e-30 and tensor not in network.inputs + network.outputs
+    }
+    for tensors in trace(file, samples):
+        for tensor, histogram in counts.items():
+            (low, high), values = ranges[tensor], tensors[tensor]
+            # Zero is always exact, and so is what saturates anyway.
+            values = values[(values != 0) & (values > needed[tensor][0])]
+            bins = np.clip((values - low) * (_BINS / (high - low)), 0, _BINS - 1)
+            histogram += np.bincount(bins.astype(np.intp), minlength=_BINS)
+    return ranges | {tensor: _least_error(counts[tensor], ranges[tensor]) for tensor in counts}
+
+
+def _least_error(histogram: Array, whole: Range) -> Range:
+    """The range with the least squared error of rounding and of saturation together."""
+    centres = whole[0] + (np.arange(_BINS) + 0.5) * (whole[1] - whole[0]) / _BINS
+    shares = np.linspace(1, 0.25, 31)
+    lows, highs = whole[0] * shares, whole[1] * shares
+    below = np.maximum(lows[:, None] - centres, 0) ** 2 @ histogram
+    above = np.maximum(centres - highs[:, None], 0) ** 2 @ histogram
+    rounding = histogram.sum() * ((highs - lows[:, None]) / 255) ** 2 / 12
+    errors = rounding + _SATURATION_WEIGHT * (below[:, None] + above)
+    low, high = np.unravel_index(errors.argmin(), errors.shape)
+    return float(lows[low]), float(highs[high])
 
 
 def needed_ranges(network: Network) -> dict[Tensor, Range]:
     """The values of each tensor that its readers tell apart."""
     needed: dict[Tensor, Range] = dict.fromkeys(network.activations(), (0.0, 0.0))
-    needed |= dict.fromkeys(network.outputs, (-math.inf, math.inf))
+    needed |= dict.fromkeys(network.outputs, UNBOUNDED)
     for layer in network.layers:
-        low, high = _SATURATION.get(layer.kind, (-math.inf, math.inf))
-        if layer.kind == "CLIP":
-            low, high = layer.clip
+        low, high = layer.clip if layer.kind == "CLIP" else _SATURATION.get(layer.kind, UNBOUNDED)
         for tensor in layer.activations:
             needed[tensor] = min(needed[tensor][0], low), max(needed[tensor][1], high)
-    return needed
+    # These have their input's values, and so its range.
+    return needed | {layer.output: (0, 0) for layer in network.layers if layer.pads_with_lowest}

@@ -10,8 +10,9 @@ import numpy as np
 from dse import data, oracle
 from dse.convert import accuracy, samples
 from dse.convert.accuracy import LayerError, OutputError
-from dse.convert.calibration import calibrate, needed_ranges, trace
-from dse.convert.network import WEIGHT_AXIS, Array, Port, Range, Tensor
+from dse.convert.calibration import choose_ranges, needed_ranges, observe, trace
+from dse.convert.equalization import equalize
+from dse.convert.network import WEIGHT_AXIS, Array, Port
 from dse.convert.passes import simplify
 from dse.convert.samples import Samples
 from dse.convert.scales import Scales, assign_scales, missing_scales
@@ -38,7 +39,6 @@ class Conversion:
     _scales: Scales
     _float: ModelFile
     _int8: ModelFile
-    _ranges: dict[Tensor, Range]
 
     @property
     def tflite(self) -> bytes:
@@ -96,7 +96,7 @@ class Conversion:
         codes = list(trace(self._int8, [self.quantize(sample) for sample in chosen]))
         reals = trace(self._float, [_to_tflite(self._source.inputs, each) for each in chosen])
         runs = zip(reals, codes, strict=True)
-        return accuracy.layer_errors(network, self._scales, runs, self._ranges)
+        return accuracy.layer_errors(network, self._scales, runs, needed_ranges(network))
 
     def boundary(self) -> list[tuple[str, Port, tuple[int, ...], str]]:
         """For each input and output: which it is, the source's view, our shape and our type."""
@@ -126,16 +126,21 @@ def quantize(source: Source, calibration: Any, images: data.ImageOptions | None)
         given = _spread(given, MAX_CALIBRATION_SAMPLES)
 
     real = write_float(network)
-    arranged = [_to_tflite(source.inputs, sample) for sample in given]
-    statistics = calibrate(network, real, arranged) if missing else {}
-    ranges = needed_ranges(network)
-    scales = assign_scales(network, statistics)
-    int8 = write_int8(network, scales, {t: s.channel_means for t, s in statistics.items()})
+    seen, ranges = {}, {}
+    if missing:
+        arranged = [_to_tflite(source.inputs, sample) for sample in given]
+        seen = observe(real, arranged)
+        if not is_qdq:
+            equalize(network, seen)
+            real = write_float(network)
+        ranges = choose_ranges(network, real, arranged, seen)
+    scales = assign_scales(network, ranges)
+    int8 = write_int8(network, scales, {tensor: each.mean for tensor, each in seen.items()})
 
     notes = _notes(source, len(given) if missing else 0, len(missing) if is_qdq else 0, is_qdq)
     made_up = samples.noise(source.inputs, [scales[t] for t in network.inputs], _TRACED_SAMPLES)
     kept = _spread(given, COMPARED_SAMPLES) or made_up
-    conversion = Conversion(notes, len(given), kept, source, scales, real, int8, ranges)
+    conversion = Conversion(notes, len(given), kept, source, scales, real, int8)
     _check_translation(source, real, kept[0])
     return conversion
 
@@ -156,7 +161,7 @@ def _spread(given: Samples, count: int) -> Samples:
 def _check_constants(source: Source) -> None:
     for layer in source.network.layers:
         constants = [tensor.data for tensor in layer.inputs if tensor.data is not None]
-        if layer.kind != "PADV2" and not all(np.isfinite(each).all() for each in constants):
+        if not layer.pads_with_lowest and not all(np.isfinite(each).all() for each in constants):
             raise InputError(
                 f"The weights of {layer.output.name!r} in {source.name} hold NaN or infinity. "
                 "Export a checkpoint from before training diverged."
@@ -200,12 +205,12 @@ def _notes(source: Source, calibrated: int, missing: int, is_qdq: bool) -> tuple
             "saturate. About 100 typical ones are better."
         )
     if missing:
-        notes.append(f"{missing} tensors had no scale in the file; they alone were calibrated.")
+        notes.append(f"Only the tensors that had no scale in the file were calibrated: {missing}.")
     weighted = [layer.inputs[1] for layer in layers if layer.kind in WEIGHT_AXIS]
     if is_qdq and (count := sum(weights.weight_scales is None for weights in weighted)):
         notes.append(
-            f"The weights of {count} layers were quantised afresh: TFLite needs them symmetric, "
-            "with a scale for the tensor or for each output channel."
+            f"The weights of {count} of {len(weighted)} layers were quantised afresh: TFLite needs "
+            "them symmetric, with a scale for the tensor or for each output channel."
         )
     if count := sum(layer.kind == "TRANSPOSE" for layer in layers):
         notes.append(f"{count} TRANSPOSE left, where the model itself reorders its axes.")

@@ -184,7 +184,8 @@ class _Reader:
             options.pop("quantized_bias_type", None)
             output = network.add(kind, inputs, name, shape, **options)
         elif kind in ("ADD", "SUB", "MUL"):
-            output = network.arithmetic(kind, *map(self._tensor, indices), name=name)
+            left, right = map(self._tensor, indices)
+            output = network.arithmetic(kind, left, right, name)
         elif kind == "DIV":
             tensor, divisor = map(self._tensor, indices)
             _require_constant([divisor])

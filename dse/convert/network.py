@@ -26,6 +26,8 @@ ACTIVATIONS: dict[Range, str] = {
     (-1, 1): "relu_n1_to_1",
     (0, 6): "relu6",
 }
+# What a max pool is padded with: it never wins, and it saturates to -128.
+LOWEST = float(np.finfo(np.float32).min)
 SAME, VALID = "same", "valid"
 
 # The axis of the output channels in each operator's weights, which are always input 1.
@@ -90,6 +92,10 @@ class Layer:
     def activations(self) -> list[Tensor]:
         return [tensor for tensor in self.inputs if tensor.data is None]
 
+    @property
+    def pads_with_lowest(self) -> bool:
+        return self.kind == "PADV2" and self.inputs[2].values.item() <= LOWEST
+
 
 @dataclass(frozen=True)
 class Port:
@@ -99,6 +105,7 @@ class Port:
     shape: Shape
     # Then the int8 file has it as NHWC: NCHW becomes NHWC, and NCL becomes N, L, 1, C.
     channels_first: bool = False
+    dtype: str = "float32"
 
     def to_tflite(self, values: Array) -> Array:
         if not self.channels_first:

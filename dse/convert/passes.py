@@ -36,6 +36,7 @@ def simplify(network: Network) -> None:
     _spell_out_affines(network)
     _apply(network, _fuse_clip)
     _apply(network, _adopt_scale)
+    _apply(network, _pad_with_zeros)
 
 
 def drop_unused(network: Network) -> None:
@@ -237,3 +238,12 @@ def _fuse_clip(editor: _Editor, layer: Layer) -> None:
         layer.output.quantization = after
     producer.clip = intersect(producer.clip, layer.clip)
     editor.absorb(producer, layer)
+
+
+def _pad_with_zeros(editor: _Editor, layer: Layer) -> None:
+    """After a ReLU, zero never wins a max pool either."""
+    producer = editor.producers.get(layer.inputs[0])
+    if layer.pads_with_lowest and producer and producer.clip[0] == 0:
+        readers = [each for each in editor.network.layers if layer.output in each.inputs]
+        if all(reader.kind == "MAX_POOL_2D" for reader in readers):
+            layer.kind, layer.inputs = "PAD", layer.inputs[:2]

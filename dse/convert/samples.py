@@ -16,7 +16,10 @@ Samples = list[list[Array]]
 
 
 def specs(ports: Sequence[Port]) -> list[data.InputSpec]:
-    return [data.InputSpec(p.name, p.shape, channels_first=p.channels_first or None) for p in ports]
+    return [
+        data.InputSpec(p.name, p.shape, p.dtype, channels_first=p.channels_first or None)
+        for p in ports
+    ]
 
 
 def load_samples(

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from dse.convert.calibration import Statistics
-from dse.convert.network import ACTIVATIONS, Layer, Network, Quantization, Tensor, intersect
+from dse.convert.network import ACTIVATIONS, Layer, Network, Quantization, Range, Tensor, intersect
 
 Scales = dict[Tensor, Quantization]
 
@@ -51,14 +50,24 @@ def known_scales(network: Network) -> Scales:
 
 
 def missing_scales(network: Network) -> list[Tensor]:
-    known = known_scales(network)
+    """The tensors that need calibration, less those that only take another's scale."""
+    unknown = _unknown(network, known_scales(network))
+    followers = {
+        layer.output
+        for layer in filter(_keeps_scale, network.layers)
+        if any(tensor in unknown for tensor in layer.inputs)
+    }
+    return [tensor for tensor in unknown if tensor not in followers]
+
+
+def _unknown(network: Network, known: Scales) -> list[Tensor]:
     return [t for t in network.activations() if t not in known and not t.holds_indices]
 
 
-def assign_scales(network: Network, statistics: Mapping[Tensor, Statistics]) -> Scales:
+def assign_scales(network: Network, ranges: Mapping[Tensor, Range]) -> Scales:
     """Adds a QUANTIZE wherever a tensor's scale is not the one that a kernel demands."""
     scales = known_scales(network)
-    groups = {tensor: [tensor] for tensor in missing_scales(network)}
+    groups = {tensor: [tensor] for tensor in _unknown(network, scales)}
     for layer in filter(_keeps_scale, network.layers):
         for tensor in layer.activations:
             if tensor in groups and groups.get(layer.output, groups[tensor]) is not groups[tensor]:
@@ -67,8 +76,8 @@ def assign_scales(network: Network, statistics: Mapping[Tensor, Statistics]) -> 
                 groups |= dict.fromkeys(members, groups[tensor])
     for tensor, members in groups.items():
         if tensor not in scales:
-            ranges = [statistics[member].range for member in members]
-            shared = Quantization.covering(min(r[0] for r in ranges), max(r[1] for r in ranges))
+            lows, highs = zip(*(ranges[member] for member in members), strict=True)
+            shared = Quantization.covering(min(lows), max(highs))
             scales |= dict.fromkeys(members, shared)
 
     layers, network.layers = network.layers, []
@@ -93,7 +102,7 @@ def _demanded_scale(layer: Layer, scales: Scales) -> Quantization | None:
         return _FIXED[layer.kind]
     if _keeps_scale(layer) and layer.output in scales:
         return scales[layer.activations[0]]
-    if is_saturating(layer):
+    if _is_saturating(layer):
         scale = scales[layer.output]
         low, high = intersect(scale.range, layer.clip)
         if max(low - scale.range[0], scale.range[1] - high) > scale.scale * 0.51:
@@ -101,7 +110,7 @@ def _demanded_scale(layer: Layer, scales: Scales) -> Quantization | None:
     return None
 
 
-def is_saturating(layer: Layer) -> bool:
+def _is_saturating(layer: Layer) -> bool:
     """Whether its clip is no operator or activation of TFLite's, and int8's limits must do it."""
     if layer.kind == "CLIP":
         return layer.clip not in ((0, math.inf), (0, 6))

@@ -41,9 +41,7 @@ def import_onnx(
     graph = fold(model, name)
     maps = _feature_maps(graph)
     builder = Builder(graph)
-    inputs = tuple(Port(each, graph.shapes[each], each in maps) for each in graph.inputs)
-    for port in inputs:
-        _add_input(builder, port, name)
+    inputs = tuple(_add_input(builder, each, each in maps, name) for each in graph.inputs)
     _translate(builder, name)
     for each in graph.outputs:
         _check_output(builder, each, name)
@@ -95,15 +93,19 @@ def _feature_maps(graph: StaticGraph) -> set[str]:
     return maps
 
 
-def _add_input(builder: Builder, port: Port, model: str) -> None:
-    dtype = builder.graph.dtypes[port.name]
+def _add_input(builder: Builder, name: str, is_map: bool, model: str) -> Port:
+    dtype = builder.graph.dtypes[name]
     if dtype.kind != "f" and dtype.name not in _BYTE_INPUTS:
-        raise InputError(f"Input {port.name} of {model} is {dtype}: it must be float or 8-bit.")
+        raise InputError(f"Input {name} of {model} is {dtype}: it must be float or 8-bit.")
+    port = Port(
+        name, builder.graph.shapes[name], is_map, "float32" if dtype.kind == "f" else dtype.name
+    )
     layout = _layout(port)
     shape = tuple(1 if axis is None else port.shape[axis] for axis in layout)
     tensor = Tensor(port.name, shape, quantization=_BYTE_INPUTS.get(dtype.name))
     builder.network.inputs.append(tensor)
-    builder.values[port.name] = Value.of(tensor, layout)
+    builder.values[name] = Value.of(tensor, layout)
+    return port
 
 
 def _check_output(builder: Builder, name: str, model: str) -> None:

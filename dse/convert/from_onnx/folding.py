@@ -199,8 +199,8 @@ class _Folder:
 
 def evaluator(graph: onnx.GraphProto, version: int) -> Any:
     """ONNX's reference runtime for a graph."""
-    # It lacks DequantizeLinear before opset 19, which only added types to it.
-    dequantize = load_op("", "DequantizeLinear", max(version, 19))
+    # It lacks DequantizeLinear before opset 19; later ones only added to it.
+    dequantize = load_op("", "DequantizeLinear", onnx.defs.onnx_opset_version())
     added = type("DequantizeLinear", (dequantize,), {"op_domain": ""})
     return ReferenceEvaluator(graph, opsets={"": version}, new_ops=[added] if version < 19 else [])
 

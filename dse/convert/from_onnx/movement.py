@@ -8,7 +8,7 @@ import numpy as np
 from dse.convert.from_onnx.builder import Builder, translates
 from dse.convert.from_onnx.folding import Node
 from dse.convert.from_onnx.layout import Value, as_transpose, plain
-from dse.convert.network import floats, integers
+from dse.convert.network import LOWEST, floats, integers
 from dse.convert.source import UnsupportedError
 
 RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
@@ -170,7 +170,7 @@ def _pad(builder: Builder, node: Node) -> Value:
     tensor, layout = builder.settle(_select(builder, value, name, picks) if picks else value)
     widths = np.array([(0, 0) if axis is None else np.maximum(pads[axis], 0) for axis in layout])
     if widths.any():
-        fill = builder.constant(node, 2, 0).item()
+        fill = max(builder.constant(node, 2, 0).item(), LOWEST)
         inputs = [tensor, integers(widths), *([floats(fill)] if fill else [])]
         shape = builder.output_shape(node, layout)
         tensor = builder.network.add("PADV2" if fill else "PAD", inputs, name, shape)

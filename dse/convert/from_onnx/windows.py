@@ -9,7 +9,7 @@ import numpy as np
 from dse.convert.from_onnx.builder import Builder, translates
 from dse.convert.from_onnx.folding import Node
 from dse.convert.from_onnx.layout import CHANNELS_LAST, Layout, Value, plain
-from dse.convert.network import SAME, VALID, Array, Network, Tensor, floats, integers
+from dse.convert.network import LOWEST, SAME, VALID, Array, Network, Tensor, floats, integers
 from dse.convert.source import UnsupportedError
 
 
@@ -170,7 +170,7 @@ def _pool(builder: Builder, node: Node) -> Value:
         raise UnsupportedError("TFLite has no dilated pooling")
     window: dict[str, Any] = {"filter_height": axes[0].kernel, "filter_width": axes[1].kernel}
     if node.operator == "MaxPool":
-        tensor, options = _pad(network, tensor, axes, fill=float(np.finfo(np.float32).min))
+        tensor, options = _pad(network, tensor, axes, fill=LOWEST)
         pooled = network.add("MAX_POOL_2D", [tensor], name, shape, **options, **window)
         return Value.of(pooled, layout)
 

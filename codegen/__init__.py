@@ -1,1 +1,44 @@
-"""Turns an int8 model and a Config into C."""
+"""Turns an int8 model and a Config into C. The same pair always gives the same bytes.
+
+    graph = load("model.tflite")              # importer/, operators/
+    plan_ = plan(graph, Config(), max_sram)   # passes/, then schedule/ over kernels/
+    files = generate(plan_)                   # emit/
+"""
+
+from codegen.config import Config, InputOptions
+from codegen.emit import generate, generate_traced
+from codegen.errors import CodegenError, ConfigError, ModelError, NoFitError
+from codegen.graph import Graph, Tensor
+from codegen.importer import OperatorInfo, describe, load
+from codegen.planning import front, knobs, plan
+from codegen.schedule.plan import Buffer, LayerPlan, Plan
+from codegen.schedule.planner import Correction
+from codegen.schedule.space import Knobs
+
+VERSION = 1
+"""Rises when the same model and Config give other C, so that old trials are not mixed with new."""
+
+__all__ = [
+    "VERSION",
+    "Buffer",
+    "CodegenError",
+    "Config",
+    "ConfigError",
+    "Correction",
+    "Graph",
+    "InputOptions",
+    "Knobs",
+    "LayerPlan",
+    "ModelError",
+    "NoFitError",
+    "OperatorInfo",
+    "Plan",
+    "Tensor",
+    "describe",
+    "front",
+    "generate",
+    "generate_traced",
+    "knobs",
+    "load",
+    "plan",
+]

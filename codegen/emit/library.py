@@ -1,0 +1,48 @@
+"""The files of an exported library."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from codegen.emit.rendering import render
+from codegen.emit.site import sites_of
+from codegen.schedule.calls import FEED, Call
+from codegen.schedule.checker import check
+from codegen.schedule.plan import Plan
+from codegen.schedule.stage import Stage
+
+
+def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict[str, str]:
+    """The C files by name. `name` replaces the prefix, and `notes` go at the head of the header."""
+    check(plan)
+    sites = sites_of(plan)
+    by_rows = plan.config.input.delivery == "rows"
+    shared = {"plan": plan, "by_rows": by_rows}
+    files = {
+        f"{name}.h": render("api.h.j2", name, notes=notes, **shared),
+        f"{name}.c": render("schedule.c.j2", name, sites=sites, call_table=_call_table, **shared),
+        f"{name}_kernels.h": render("kernels.h.j2", name),
+    }
+    return files | {f"{name}_{site.layer.symbol}.c": site.source(name) for site in sites}
+
+
+def _call_table(stage: Stage) -> tuple[list[str], list[int]]:
+    """A stage's calls as initialisers, and where each band's begin."""
+    bands = [_merged(calls, stage) for calls in stage.bands]
+    entries = [
+        f"{{{'FEED' if call.position == FEED else call.position - stage.first}, {call.first}, {call.end}}}"
+        for calls in bands
+        for call in calls
+    ]
+    return entries, list(accumulate(map(len, bands), initial=0))
+
+
+def _merged(calls: Iterable[Call], stage: Stage) -> list[Call]:
+    """Successive rows of a layer become one call, unless its ring is too short to trace them."""
+    merged: list[Call] = []
+    for call in calls:
+        if merged and (merged[-1].position, merged[-1].end) == call[:2]:
+            ring = stage.rings.get(stage.written_by(call)[0])
+            if ring is None or call.end - merged[-1].first <= ring.rows:
+                call = merged.pop()._replace(end=call.end)
+        merged.append(call)
+    return merged

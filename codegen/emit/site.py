@@ -1,0 +1,106 @@
+"""A layer as the schedule calls it: its arguments, and how it finds a pixel in each buffer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from codegen.emit.rendering import ctype, dimensions, render, times
+from codegen.graph import Layer, Tensor
+from codegen.kernels import Kernel
+from codegen.schedule.plan import Plan, Step
+from codegen.schedule.stage import Ring
+
+
+@dataclass(frozen=True)
+class Site:
+    step: Step
+    position: int
+
+    @property
+    def kernel(self) -> Kernel[Any]:
+        return self.step.kernel(self.position)
+
+    @property
+    def layer(self) -> Layer[Any]:
+        return self.kernel.layer
+
+    @property
+    def rowwise(self) -> bool:
+        return bool(self.layer.op.is_rowwise(self.layer))
+
+    @property
+    def patched(self) -> bool:
+        return self.step.mode == "patches"
+
+    @property
+    def title(self) -> str:
+        layer = self.layer
+        inputs = ", ".join(map(dimensions, layer.inputs))
+        return f"Operator {layer.index}, {layer.operator}: {inputs} -> {dimensions(layer.output)}"
+
+    @cached_property
+    def signature(self) -> list[tuple[str, str]]:
+        """Each parameter, and the argument that the schedule passes for it."""
+        layer, step = self.layer, self.step
+        pointers = [(f"const {ctype(t)} *in{slot}", step.offset(t.index)) for slot, t in layer.activations]
+        pointers.append((f"{ctype(layer.output)} *out", step.offset(layer.output.index)))
+        pointers.append(("void *scratch", step.scratch_offset))
+        if self.kernel.work.running:
+            pointers.append(("void *state", step.state_offset(self.position)))
+        signature = [(parameter, f"AT({offset})") for parameter, offset in pointers]
+        if step.mode != "whole":
+            signature += [("int first_row", "call->first"), ("int end_row", "call->end")]
+        return signature + [("int strip", "strip")] * self.patched
+
+    def ring(self, view: Tensor) -> Ring | None:
+        """A tensor that is read in another shape is kept whole, even inside a stage."""
+        stage = self.step.stage
+        ring = stage.rings.get(view.index)
+        return ring if ring and view.geometry == stage.graph.tensors[view.index].geometry else None
+
+    def source(self, prefix: str) -> str:
+        """The layer's own file. It holds no offset, so it stays the same when others change."""
+        layer, strips = self.layer, self.kernel.work.strips
+        buffers = [*((f"in{slot}", t) for slot, t in enumerate(layer.inputs)), ("out", layer.output)]
+        bounds = {"first_row": 0, "end_row": layer.output.rows} if self.step.mode == "whole" else {}
+        return render(
+            self.kernel.template,
+            prefix,
+            kernel=self.kernel,
+            layer=layer,
+            op=layer.op,
+            title=self.title,
+            variant=self.step.choice.variants[self.position - self.step.first],
+            rowwise=self.rowwise,
+            parameters=[parameter for parameter, _ in self.signature],
+            addresses=[(name, self._address(name, tensor)) for name, tensor in buffers],
+            strip_tables=list(self._strip_tables(buffers)),
+            bounds=bounds
+            | (
+                {"first_column": "strips[2 * strip]", "end_column": "strips[2 * strip + 1]"}
+                if self.patched
+                else {"first_column": strips[0][0], "end_column": strips[0][1]}
+            ),
+        )
+
+    def _address(self, name: str, view: Tensor) -> str:
+        ring, row, column, pitch = self.ring(view), "(y)", "(x)", view.columns * view.channels
+        if ring is not None:
+            pitch = ring.row_bytes * view.channels // view.pixel_bytes
+            if ring.rows < view.rows:
+                row = f"(int)((unsigned)(y) % {ring.rows}u)"
+            if any(ring.first_columns):
+                column = f"((x) - {name}_first_columns[strip])"
+        return f"{row}{times(pitch)} + {column}{times(view.channels)}"
+
+    def _strip_tables(self, buffers: list[tuple[str, Tensor]]) -> Iterator[tuple[str, object]]:
+        if self.patched:
+            yield "strips", self.kernel.work.strips
+        for name, view in buffers:
+            if (ring := self.ring(view)) and any(ring.first_columns):
+                yield f"{name}_first_columns", ring.first_columns
+
+
+def sites_of(plan: Plan) -> list[Site]:
+    return [Site(step, position) for step in plan.stages for position in step.stage.positions]

@@ -1,0 +1,213 @@
+"""The intermediate representation: tensors, layers and the graph that holds them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from math import prod
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Span = tuple[int, int]
+"""A first index and the index after the last."""
+Ranges = tuple[Array, Array]
+"""The least and the greatest value that each channel of a tensor can hold."""
+
+
+class Axis(IntEnum):
+    ROWS = 0
+    COLUMNS = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """An array, which kernels see as rows of pixels of channels.
+
+    Tensors with the same `index` are views of the same bytes, so a reshape costs nothing.
+    """
+
+    index: int
+    """Its index in the source file; negative if the generator made it up."""
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "int8"
+    scale: float = 0.0
+    zero_point: int = 0
+    data: Array | None = None
+    """The values of a constant."""
+    channel_scales: Array | None = None
+    """The scales of a constant that is quantised along `quantized_axis`."""
+    quantized_axis: int = 0
+    kept_channels: tuple[int, ...] | None = None
+    """After pruning, which of the `source_channels` channels are left."""
+    source_channels: int = 0
+    shifted: bool = False
+    """The source's int8 values are stored as uint8, with 128 added."""
+    float_boundary: bool = False
+    """The source file quantises this input from float, or dequantises this output."""
+
+    @property
+    def channels(self) -> int:
+        return self.shape[-1] if self.shape else 1
+
+    @property
+    def columns(self) -> int:
+        return self.shape[-2] if len(self.shape) > 1 else 1
+
+    @cached_property
+    def rows(self) -> int:
+        return prod(self.shape[:-2])
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @cached_property
+    def pixel_bytes(self) -> int:
+        return self.channels * np.dtype(self.dtype).itemsize
+
+    @property
+    def row_bytes(self) -> int:
+        return self.columns * self.pixel_bytes
+
+    @cached_property
+    def nbytes(self) -> int:
+        return self.rows * self.row_bytes
+
+    @property
+    def geometry(self) -> tuple[int, int, int]:
+        return self.rows, self.columns, self.channels
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value of its integer type."""
+        info = np.iinfo(self.dtype)
+        return int(info.min), int(info.max)
+
+    def extent(self, axis: Axis) -> int:
+        return self.columns if axis else self.rows
+
+    def view(self, *shape: int) -> Self:
+        data = None if self.data is None else self.data.reshape(shape)
+        return replace(self, shape=shape, data=data)
+
+    def full_ranges(self) -> Ranges:
+        low, high = self.limits
+        return np.full(self.channels, low), np.full(self.channels, high)
+
+
+class Operator:
+    """What a layer computes. The defaults describe one that needs its inputs whole."""
+
+    def is_rowwise(self, layer: "Layer[Any]") -> bool:
+        """Whether its kernels compute any range of rows and columns, a row after the other."""
+        return False
+
+    def reads(self, layer: "Layer[Any]", slot: int, axis: Axis, span: Span) -> Span:
+        """The rows or columns of input `slot` that this span of the output depends on.
+
+        Both ends must rise with the span's.
+        """
+        return 0, layer.inputs[slot].extent(axis)
+
+    def is_pixelwise(self, layer: "Layer[Any]", slot: int) -> bool:
+        """Whether each output pixel depends on the same pixel of input `slot` alone."""
+        return False
+
+    def running_state_bytes(self, layer: "Layer[Any]") -> int:
+        """For one that can reduce its input a row at a time, what it keeps between rows."""
+        return 0
+
+    def macs(self, layer: "Layer[Any]") -> int:
+        return 0
+
+    def output_ranges(self, layer: "Layer[Any]", first_input: Ranges) -> Ranges:
+        """Proved bounds on each output channel, given those of the first input."""
+        return layer.output.full_ranges()
+
+    def keeping_channels(self, kept: Array) -> Self | None:
+        """If channels pass through it independently, the same operator on some of them."""
+        return None
+
+
+OperatorT = TypeVar("OperatorT", bound=Operator, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer(Generic[OperatorT]):
+    """An operator applied to tensors, some of which may be constants."""
+
+    index: int
+    """The source file's operator index, which is its key in a Config."""
+    operator: str
+    """The source operator's name, such as CONV_2D."""
+    op: OperatorT
+    inputs: tuple[Tensor, ...]
+    output: Tensor
+    part: int = 0
+    """Tells apart the layers that one source operator became."""
+
+    @property
+    def input(self) -> Tensor:
+        return self.inputs[0]
+
+    @cached_property
+    def activations(self) -> tuple[tuple[int, Tensor], ...]:
+        """The inputs that live in the arena, each with its slot."""
+        return tuple((slot, t) for slot, t in enumerate(self.inputs) if t.data is None)
+
+    @property
+    def symbol(self) -> str:
+        """Its name in C and in file names."""
+        name = f"layer_{self.index}" if self.index >= 0 else "layer_input"
+        return f"{name}_part{self.part}" if self.part else name
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Layers in execution order."""
+
+    layers: tuple[Layer[Any], ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+    @cached_property
+    def producers(self) -> Mapping[int, int]:
+        """The position of the layer that writes each tensor."""
+        return {layer.output.index: position for position, layer in enumerate(self.layers)}
+
+    @cached_property
+    def readers(self) -> Mapping[int, list[int]]:
+        """The positions of the layers that read each tensor, rising."""
+        readers: dict[int, list[int]] = {index: [] for index in self.tensors}
+        for position, layer in enumerate(self.layers):
+            for index in {tensor.index for _, tensor in layer.activations}:
+                readers[index].append(position)
+        return readers
+
+    @cached_property
+    def tensors(self) -> Mapping[int, Tensor]:
+        """Every tensor in the arena, as its writer sees it."""
+        return {t.index: t for t in (*self.inputs, *(layer.output for layer in self.layers))}
+
+    @cached_property
+    def output_indices(self) -> frozenset[int]:
+        return frozenset(tensor.index for tensor in self.outputs)
+
+    def reading(self, tensor: Tensor) -> list[Layer[Any]]:
+        return [self.layers[position] for position in self.readers[tensor.index]]
+
+    def views(self, tensor: Tensor) -> list[Tensor]:
+        """A tensor as each of its readers sees it."""
+        return [t for layer in self.reading(tensor) for t in layer.inputs if t.index == tensor.index]
+
+    def with_tensors(self, change: Callable[[Tensor], Tensor]) -> "Graph":
+        """The same graph with every view of every tensor passed through `change`."""
+        layers = tuple(
+            replace(layer, inputs=tuple(map(change, layer.inputs)), output=change(layer.output))
+            for layer in self.layers
+        )
+        return Graph(layers, tuple(map(change, self.inputs)), tuple(map(change, self.outputs)))

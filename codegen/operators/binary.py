@@ -1,0 +1,107 @@
+"""ADD, SUB and MUL, with broadcasting and constant operands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import tflite
+
+from codegen.graph import Array, Tensor
+from codegen.operators.elementwise import Elementwise
+from codegen.operators.node import Node, UnsupportedError, activation_range, imports, int8
+from codegen.operators.table import Table
+from codegen.quantization import quantize_multiplier, rescale
+
+ADD_HEADROOM_BITS = 20
+Scaling = tuple[int, int]
+"""A multiplier and its exponent."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Binary(Elementwise):
+    zero_points: tuple[int, int]
+    output_zero_point: int
+    output_scaling: Scaling
+    clamp: tuple[int, int]
+
+    def combine(self, first: Array, second: Array) -> Array:
+        raise NotImplementedError
+
+    def evaluate(self, first: Array, second: Array) -> Array:
+        scaled = rescale(self.combine(first, second), *self.output_scaling)
+        return np.asarray(np.clip(scaled + self.output_zero_point, *self.clamp))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Add(Binary):
+    input_scalings: tuple[Scaling, Scaling]
+    subtract: bool
+
+    def term(self, slot: int, values: Array) -> Array:
+        """What an input adds to the sum."""
+        widened = (values.astype(np.int64) - self.zero_points[slot]) << ADD_HEADROOM_BITS
+        scaled = rescale(widened, *self.input_scalings[slot])
+        return -scaled if slot and self.subtract else scaled
+
+    def combine(self, first: Array, second: Array) -> Array:
+        return np.asarray(self.term(0, first) + self.term(1, second))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mul(Binary):
+    def combine(self, first: Array, second: Array) -> Array:
+        first, second = first.astype(np.int64), second.astype(np.int64)
+        return (first - self.zero_points[0]) * (second - self.zero_points[1])
+
+
+@imports("ADD", "SUB")
+def _import_add(node: Node) -> None:
+    first, second, output = int8(node.input(0)), int8(node.input(1)), int8(node.output)
+    options = node.options(tflite.AddOptions if node.operator == "ADD" else tflite.SubOptions)
+    common = 2 * max(first.scale, second.scale)
+    op = Add(
+        zero_points=(first.zero_point, second.zero_point),
+        input_scalings=(
+            quantize_multiplier(first.scale / common),
+            quantize_multiplier(second.scale / common),
+        ),
+        subtract=node.operator == "SUB",
+        output_zero_point=output.zero_point,
+        output_scaling=quantize_multiplier(common / (2**ADD_HEADROOM_BITS * output.scale)),
+        clamp=activation_range(options.FusedActivationFunction(), output),
+    )
+    _emit(node, op, first, second)
+
+
+@imports("MUL")
+def _import_mul(node: Node) -> None:
+    first, second, output = int8(node.input(0)), int8(node.input(1)), int8(node.output)
+    op = Mul(
+        zero_points=(first.zero_point, second.zero_point),
+        output_zero_point=output.zero_point,
+        output_scaling=quantize_multiplier(first.scale * second.scale / output.scale),
+        clamp=activation_range(node.options(tflite.MulOptions).FusedActivationFunction(), output),
+    )
+    _emit(node, op, first, second)
+
+
+def _emit(node: Node, op: Binary, first: Tensor, second: Tensor) -> None:
+    output = node.output
+    try:
+        shape = np.broadcast_shapes(first.shape, second.shape)
+    except ValueError:
+        shape = None
+    if shape != output.shape:
+        raise UnsupportedError("its inputs do not broadcast to its output's shape")
+    if op.output_scaling[1] > 30:
+        raise UnsupportedError("its scales multiply by 2^30 or more; quantise again")
+    first, second = (t.view(*(1,) * (len(shape) - len(t.shape)), *t.shape) for t in (first, second))
+    if (scalar := _scalar(second)) is not None:
+        node.emit(Table.of(lambda x: op.evaluate(x, scalar), first), (first,), output)
+    elif (scalar := _scalar(first)) is not None:
+        node.emit(Table.of(lambda x: op.evaluate(scalar, x), second), (second,), output)
+    else:
+        node.emit(op, (first, second), output)
+
+
+def _scalar(tensor: Tensor) -> Array | None:
+    return tensor.data.ravel() if tensor.data is not None and tensor.size == 1 else None

@@ -1,0 +1,173 @@
+"""CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED: all three are one grouped convolution."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import tflite
+
+from codegen.graph import Array, Layer, Ranges, Tensor
+from codegen.operators.node import Node, UnsupportedError, activation_range, imports, int8
+from codegen.operators.window import Slide, Windowed, read_slides
+from codegen.quantization import quantize_multiplier, rescale
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Conv(Windowed):
+    weights: Array
+    """int8, as [output channel, kernel row, kernel column, input channel within the group]."""
+    bias: Array
+    multipliers: Array
+    exponents: Array
+    input_zero_point: int
+    output_zero_point: int
+    clamp: tuple[int, int]
+    groups: int = 1
+    int4: bool = False
+
+    @property
+    def is_depthwise(self) -> bool:
+        return self.groups == len(self.weights) and self.weights.shape[3] == 1
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.groups == 1 and self.rows == self.columns == Slide()
+
+    def is_pixelwise(self, layer: Layer[Any], slot: int) -> bool:
+        return self.is_pointwise and layer.input.geometry[:2] == layer.output.geometry[:2]
+
+    def macs(self, layer: Layer[Any]) -> int:
+        return layer.output.rows * layer.output.columns * self.weights.size
+
+    def accumulator_ranges(self, layer: Layer[Any], source: Ranges | None = None) -> Ranges:
+        """Bounds on each channel's sum, bias included, that no input can exceed."""
+        low, high = (b - self.input_zero_point for b in source or layer.input.full_ranges())
+        if self.is_padded(layer):
+            low, high = np.minimum(low, 0), np.maximum(high, 0)
+        filters = len(self.weights)
+        low, high = (
+            np.repeat(b.reshape(self.groups, -1), filters // self.groups, axis=0)
+            for b in (low, high)
+        )
+        positive = np.maximum(self.weights, 0).sum(axis=(1, 2), dtype=np.int64)
+        negative = np.minimum(self.weights, 0).sum(axis=(1, 2), dtype=np.int64)
+        return (
+            self.bias + (positive * low + negative * high).sum(axis=1),
+            self.bias + (positive * high + negative * low).sum(axis=1),
+        )
+
+    def requantize(self, sums: Array) -> Array:
+        scaled = rescale(sums, self.multipliers, self.exponents)
+        return np.asarray(np.clip(scaled + self.output_zero_point, *self.clamp))
+
+    def output_ranges(self, layer: Layer[Any], first_input: Ranges) -> Ranges:
+        low, high = self.accumulator_ranges(layer, first_input)
+        # Requantisation rises with the sum only as long as nothing wraps.
+        safe = np.maximum(-low, high) < 2**31 >> np.maximum(self.exponents, 0)
+        return (
+            np.where(safe, self.requantize(low), self.clamp[0]),
+            np.where(safe, self.requantize(high), self.clamp[1]),
+        )
+
+    def keeping_filters(self, kept: Array) -> Self:
+        return replace(
+            self,
+            weights=self.weights[kept],
+            bias=self.bias[kept],
+            multipliers=self.multipliers[kept],
+            exponents=self.exponents[kept],
+        )
+
+    def keeping_channels(self, kept: Array) -> Self | None:
+        if self.groups == 1 or not self.is_depthwise:
+            return None
+        return replace(self.keeping_filters(kept), groups=len(kept))
+
+
+@imports("CONV_2D")
+def _import_convolution(node: Node) -> None:
+    _emit_windowed(node, node.options(tflite.Conv2DOptions), _weights(node, rank=4))
+
+
+@imports("DEPTHWISE_CONV_2D")
+def _import_depthwise(node: Node) -> None:
+    weights = _weights(node, rank=4)
+    if len(weights) != 1:
+        raise UnsupportedError("its weights must have the shape 1 × height × width × channels")
+    _emit_windowed(node, node.options(tflite.DepthwiseConv2DOptions), weights.swapaxes(0, 3))
+
+
+@imports("FULLY_CONNECTED")
+def _import_fully_connected(node: Node) -> None:
+    options = node.options(tflite.FullyConnectedOptions)
+    if options.WeightsFormat() != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
+        raise UnsupportedError("its weights are shuffled; export with the default format")
+    source, output, weights = int8(node.input(0)), int8(node.output), _weights(node, rank=2)
+    units, depth = weights.shape
+    if output.channels != units or source.size * units != output.size * depth:
+        raise UnsupportedError("the shapes of its input, weights and output do not agree")
+    op = _convolution(node, options, weights.reshape(units, 1, 1, depth))
+    node.emit(op, (source.view(*output.shape[:-1], depth),), output)
+
+
+def _emit_windowed(node: Node, options: Any, weights: Array) -> None:
+    source, output = int8(node.input(0)), int8(node.output)
+    filters, height, width, depth = weights.shape
+    dilation = options.DilationHFactor(), options.DilationWFactor()
+    rows, columns = read_slides(options, source, output, (height, width), dilation)
+    groups, spare = divmod(source.channels, depth)
+    if spare or filters != output.channels or filters % groups:
+        raise UnsupportedError("the channels of its input, weights and output do not agree")
+    op = _convolution(node, options, weights)
+    op = replace(op, rows=rows, columns=columns, groups=groups, batches=source.shape[0])
+    node.emit(op, (source,), output)
+
+
+def _weights(node: Node, rank: int) -> Array:
+    int8(node.input(0))
+    tensor = node.input(1)
+    if tensor.dtype not in ("int8", "int4") or tensor.zero_point:
+        raise UnsupportedError(
+            f"{tensor.name} is {tensor.dtype} with zero point {tensor.zero_point}; "
+            "quantise weights to symmetric int8 or int4"
+        )
+    if len(tensor.shape) != rank:
+        raise UnsupportedError(f"{tensor.name} must have {rank} dimensions")
+    return node.constant(1)
+
+
+def _convolution(node: Node, options: Any, weights: Array) -> Conv:
+    source, output = node.input(0), node.output
+    scales = _filter_scales(node.input(1), len(weights))
+    multipliers, exponents = np.array(
+        [quantize_multiplier(source.scale * scale / output.scale) for scale in scales], np.int64
+    ).T
+    if exponents.max() > 30:
+        raise UnsupportedError("its scales multiply by 2^30 or more; quantise again")
+    return Conv(
+        weights=weights,
+        bias=_bias(node, len(weights)),
+        multipliers=multipliers,
+        exponents=exponents,
+        input_zero_point=source.zero_point,
+        output_zero_point=output.zero_point,
+        clamp=activation_range(options.FusedActivationFunction(), output),
+        int4=node.input(1).dtype == "int4",
+    )
+
+
+def _filter_scales(weights: Tensor, filters: int) -> Array:
+    scales = weights.channel_scales
+    scales = np.full(filters, weights.scale) if scales is None else scales
+    if len(scales) != filters or not (np.isfinite(scales) & (scales >= 0)).all():
+        raise UnsupportedError(f"{weights.name} needs one scale, or one for each filter")
+    return scales
+
+
+def _bias(node: Node, filters: int) -> Array:
+    bias = node.optional(2)
+    if bias is None:
+        return np.zeros(filters, np.int64)
+    if bias.dtype != "int32" or bias.size != filters:
+        raise UnsupportedError(f"{bias.name} must be int32, with one value for each filter")
+    return node.constant(2).astype(np.int64).ravel()

@@ -1,0 +1,81 @@
+"""The sliding window of convolutions and pooling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import tflite
+
+from codegen.graph import Axis, Layer, Operator, Span, Tensor
+from codegen.operators.node import UnsupportedError
+
+
+@dataclass(frozen=True)
+class Slide:
+    """How a window moves along one axis."""
+
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    pad: int = 0
+    """Padding before the first element. Padding after the last follows from the output's size."""
+
+    @property
+    def reach(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    def source(self, output: int, tap: int) -> int:
+        """The input position under a tap, which may lie in the padding."""
+        return output * self.stride + tap * self.dilation - self.pad
+
+    def reads(self, span: Span, size: int) -> Span:
+        first, last = self.source(span[0], 0), self.source(span[1] - 1, self.kernel - 1)
+        return min(max(first, 0), size), min(max(last + 1, 0), size)
+
+    def taps_inside(self, output: int, size: int) -> list[int]:
+        return [tap for tap in range(self.kernel) if 0 <= self.source(output, tap) < size]
+
+    def is_padded(self, outputs: int, size: int) -> bool:
+        return self.pad > 0 or self.source(outputs - 1, self.kernel - 1) >= size
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Windowed(Operator):
+    """An operator whose output pixel depends on a window of input pixels."""
+
+    rows: Slide = Slide()
+    columns: Slide = Slide()
+    batches: int = 1
+
+    def is_rowwise(self, layer: Layer[Any]) -> bool:
+        return self.batches == 1
+
+    def reads(self, layer: Layer[Any], slot: int, axis: Axis, span: Span) -> Span:
+        if self.batches > 1:
+            return super().reads(layer, slot, axis, span)
+        return (self.columns if axis else self.rows).reads(span, layer.input.extent(axis))
+
+    def is_padded(self, layer: Layer[Any]) -> bool:
+        source, output = layer.input, layer.output
+        return self.columns.is_padded(output.columns, source.columns) or self.rows.is_padded(
+            output.rows // self.batches, source.rows // self.batches
+        )
+
+
+def read_slides(
+    options: Any, source: Tensor, output: Tensor, kernel: Span, dilation: Span = (1, 1)
+) -> tuple[Slide, Slide]:
+    """The window that an operator's padding and strides describe."""
+    if len(source.shape) != 4 or len(output.shape) != 4 or source.shape[0] != output.shape[0]:
+        raise UnsupportedError("its input and output must be NHWC with the same batch")
+    slides = []
+    for axis, stride in enumerate((options.StrideH(), options.StrideW())):
+        if min(kernel[axis], stride, dilation[axis]) < 1:
+            raise UnsupportedError("its kernel, stride and dilation must be 1 or more")
+        size, reach = source.shape[axis + 1], Slide(kernel[axis], 1, dilation[axis]).reach
+        covered = size if options.Padding() == tflite.Padding.SAME else size - reach + 1
+        outputs = -(-covered // stride)
+        if outputs != output.shape[axis + 1]:
+            raise UnsupportedError("its output's shape does not follow from its options")
+        pad = max((outputs - 1) * stride + reach - size, 0) // 2
+        slides.append(Slide(kernel[axis], stride, dilation[axis], pad))
+    return slides[0], slides[1]

@@ -1,0 +1,22 @@
+"""Exact rewrites of a Graph: every tensor that is left holds the values that it had."""
+
+from functools import lru_cache
+
+from codegen.graph import Graph
+from codegen.passes.fusion import drop_unused_layers, fold_padding, fuse_tables
+from codegen.passes.order import order_for_memory
+from codegen.passes.prune import prune_channels
+from codegen.passes.unsigned import store_unsigned, take_unsigned_inputs
+
+
+@lru_cache(maxsize=8)
+def optimize(graph: Graph, *, prune: bool, unsigned_inputs: bool) -> Graph:
+    graph = drop_unused_layers(graph)
+    graph = fold_padding(graph)
+    graph = fuse_tables(graph)
+    if prune:
+        graph = prune_channels(graph)
+    if unsigned_inputs:
+        graph = take_unsigned_inputs(graph)
+    graph = store_unsigned(graph)
+    return order_for_memory(graph)

@@ -1,0 +1,78 @@
+"""From a Graph and a Config to a Plan."""
+
+from math import inf
+
+from codegen.config import Config
+from codegen.errors import NoFitError
+from codegen.graph import Graph
+from codegen.schedule.plan import STACK_BYTES, Plan, flash_bytes
+from codegen.schedule.planner import Correction, Path, Planner
+from codegen.schedule.request import Request
+from codegen.schedule.space import Knobs, space_of
+
+# Points of a front lie at least this share of their SRAM apart.
+_FRONT_RESOLUTION = 0.005
+# Cycles that a byte of flash is taken to be worth, raised until the code fits.
+_FLASH_PRICES = (0.0, *(2.0**power for power in range(-2, 26)))
+_OPEN = Config()
+
+
+def knobs(graph: Graph, config: Config = _OPEN) -> Knobs:
+    """The legal values of each knob. Only the Config's `input` and `prune` matter."""
+    return space_of(graph, config).knobs
+
+
+def plan(
+    graph: Graph,
+    config: Config = _OPEN,
+    max_sram: int | None = None,
+    max_flash: int | None = None,
+    correction: Correction | None = None,
+) -> Plan:
+    """Fill the Config's open knobs with the fastest predicted choice within the limits."""
+    space = space_of(graph, config)
+    request = Request.of(space, config)
+    limit = inf if max_sram is None else max_sram - STACK_BYTES[config.opt_level]
+    least_flash = inf
+    for flash_price in _FLASH_PRICES:
+        planner = Planner(space, request, correction, flash_price)
+        path = planner.fastest(limit)
+        if path is None or space.live_bytes[0] > limit:
+            raise NoFitError(_too_little_sram(Plan.placed(space, config, planner.smallest()), max_sram))
+        least_flash = min(least_flash, flash_bytes(path))
+        if max_flash is None or least_flash <= max_flash:
+            return Plan.placed(space, config, path)
+    raise NoFitError(
+        f"Nothing fits in {max_flash:,} bytes of flash. The least is about {least_flash:,} bytes, "
+        f"of which {_largest_in_flash(path)}."
+    )
+
+
+def front(graph: Graph, config: Config = _OPEN, correction: Correction | None = None) -> list[Plan]:
+    """The predicted trade-off between cycles and SRAM over the open knobs, the smallest first."""
+    space = space_of(graph, config)
+    planner = Planner(space, Request.of(space, config), correction)
+    paths = list(planner.front(_FRONT_RESOLUTION)) or [planner.smallest()]
+    return [Plan.placed(space, config, path) for path in reversed(paths)]
+
+
+def _too_little_sram(smallest: Plan, max_sram: int | None) -> str:
+    message = f"Nothing fits in {max_sram:,} bytes of SRAM. The least is {smallest.sram_bytes:,} bytes"
+    if not smallest.stages:
+        return f"{message}, set by the input."
+    step = max(smallest.stages, key=lambda step: step.choice.live_bytes)
+    first, last = smallest.layers[step.first], smallest.layers[step.last]
+    message += f", set by operator {first.index} ({first.operator}, {first.name})"
+    message += f" fused with those up to {last.index}." if last is not first else "."
+    if step.first == 0 and step.stage.fed is None and smallest.inputs[0].rows > 1:
+        held = sum(tensor.nbytes for tensor in smallest.inputs)
+        message += f" The input takes {held:,} of them; with input.delivery: rows it is never whole."
+    return message
+
+
+def _largest_in_flash(path: Path | None) -> str:
+    kernels = [kernel for choice in path or () for kernel in choice.kernels]
+    if not kernels:
+        return "no layer takes any"
+    kernel = max(kernels, key=lambda kernel: kernel.cost.flash_bytes)
+    return f"operator {kernel.layer.index} ({kernel.layer.operator}) takes {kernel.cost.flash_bytes:,}"

@@ -1,0 +1,244 @@
+"""A Plan: a model with every choice made and every buffer placed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from codegen.checksum import CheckedTensor
+from codegen.config import Config, OptLevel
+from codegen.graph import Graph, Tensor
+from codegen.kernels import Kernel, Mode
+from codegen.schedule.placement import TEMPORARY, Demand, Slide, place
+from codegen.schedule.planner import Choice, Path, layer_cycles, peak_bytes
+from codegen.schedule.space import Space
+from codegen.schedule.stage import Stage
+
+STACK_BYTES: Mapping[OptLevel, int] = {"Os": 320, "O2": 320, "O3": 448}
+"""Three frames with no array in them: the schedule, a layer and one of its routines."""
+
+_SLIDE_CYCLES_PER_BYTE = 1.0
+_SCHEDULE_FLASH_BYTES, _LAYER_CALL_FLASH_BYTES, _TABLE_ENTRY_BYTES = 200, 32, 6
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage, with its kernels and its place in the arena."""
+
+    choice: Choice
+    slides: tuple[Slide, ...]
+    offsets: Mapping[int, int]
+
+    @property
+    def stage(self) -> Stage:
+        return self.choice.stage
+
+    @property
+    def first(self) -> int:
+        return self.stage.first
+
+    @property
+    def last(self) -> int:
+        return self.stage.last
+
+    @property
+    def mode(self) -> Mode:
+        return self.stage.mode
+
+    def kernel(self, position: int) -> Kernel[Any]:
+        return self.choice.kernels[position - self.first]
+
+    def offset(self, tensor: int) -> int:
+        ring = self.stage.rings.get(tensor)
+        return self.offsets[tensor] if ring is None else self.offsets[TEMPORARY] + ring.offset
+
+    def state_offset(self, position: int) -> int:
+        return self.offsets[TEMPORARY] + self.stage.states[position]
+
+    @property
+    def scratch_offset(self) -> int:
+        return self.offsets.get(TEMPORARY, 0) + self.stage.block_bytes
+
+
+@dataclass(frozen=True)
+class LayerPlan:
+    index: int
+    operator: str
+    name: str
+    shape: tuple[int, ...]
+    variant: str
+    mode: Mode
+    family: str
+    macs: int
+    """After pruning, and without what patches compute twice."""
+    cycles: int
+    """Predicted, with no wait states and no correction."""
+    live_bytes: int
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    kind: Literal["tensor", "ring", "patch", "scratch"]
+    offset: int
+    size: int
+    first: int
+    """With `last`, the positions of the layers during which it is live."""
+    last: int
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    config: Config
+    """With nothing left open: planning it again gives this Plan."""
+    arena_bytes: int
+    graph: Graph = field(repr=False)
+    stages: tuple[Step, ...] = field(repr=False)
+    input_offsets: Mapping[int, int] = field(repr=False)
+
+    @classmethod
+    def placed(cls, space: Space, config: Config, path: Path) -> "Plan":
+        arena_bytes = max(peak_bytes(path), space.live_bytes[0])
+        inputs = {index: space.nbytes(index) for index in sorted(space.live[0])}
+        start, *places = place(inputs, [_demand(space, choice) for choice in path], arena_bytes)
+        steps = tuple(Step(c, p.slides, p.offsets) for c, p in zip(path, places, strict=True))
+        return cls(_pinned(space, config, path), arena_bytes, space.graph, steps, start.offsets)
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return self.graph.inputs
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self.graph.outputs
+
+    @property
+    def output_offsets(self) -> Mapping[int, int]:
+        return self.stages[-1].offsets if self.stages else self.input_offsets
+
+    @property
+    def stack_bytes(self) -> int:
+        return STACK_BYTES[self.config.opt_level]
+
+    @property
+    def sram_bytes(self) -> int:
+        return self.arena_bytes + self.stack_bytes
+
+    @property
+    def flash_bytes(self) -> int:
+        """An estimate: the constants and the assembly are counted, the C around them is not."""
+        return flash_bytes([step.choice for step in self.stages])
+
+    @property
+    def cycles(self) -> int:
+        """Predicted for a Cortex-M4 with no wait states."""
+        slid = sum(slide.nbytes for step in self.stages for slide in step.slides)
+        return sum(layer.cycles for layer in self.layers) + round(slid * _SLIDE_CYCLES_PER_BYTE)
+
+    @property
+    def stall_cycles(self) -> int:
+        """What waiting for flash is predicted to add."""
+        return round(sum(k.cost.stall_cycles for step in self.stages for k in step.choice.kernels))
+
+    @cached_property
+    def layers(self) -> tuple[LayerPlan, ...]:
+        return tuple(
+            LayerPlan(
+                index=kernel.layer.index,
+                operator=kernel.layer.operator,
+                name=kernel.layer.output.name,
+                shape=kernel.layer.output.shape,
+                variant=variant,
+                mode=step.mode,
+                family=kernel.family,
+                macs=kernel.op.macs(kernel.layer),
+                cycles=round(layer_cycles(kernel)),
+                live_bytes=step.choice.live_bytes,
+            )
+            for step in self.stages
+            for variant, kernel in zip(step.choice.variants, step.choice.kernels, strict=True)
+        )
+
+    @cached_property
+    def checked(self) -> tuple[CheckedTensor, ...]:
+        return tuple(
+            CheckedTensor(layer.output.index, layer.index, layer.output.name, layer.output)
+            for layer in self.graph.layers
+            if layer.output.index >= 0
+        )
+
+    @cached_property
+    def buffers(self) -> tuple[Buffer, ...]:
+        """A tensor that slides appears once for each of its places."""
+        buffers: list[Buffer] = []
+        previous: dict[tuple[int, int], int] = {}
+        for step in self.stages:
+            current = {}
+            for index, offset in step.offsets.items():
+                if index == TEMPORARY:
+                    continue
+                tensor = self.graph.tensors[index]
+                number = current[index, offset] = previous.get((index, offset), len(buffers))
+                if number == len(buffers):
+                    buffers.append(Buffer(tensor.name, "tensor", offset, tensor.nbytes, step.first, 0))
+                buffers[number] = replace(buffers[number], last=step.last)
+            buffers += self._temporaries(step)
+            previous = current
+        return tuple(buffers)
+
+    def _temporaries(self, step: Step) -> Iterator[Buffer]:
+        graph, stage, life = self.graph, step.stage, (step.first, step.last)
+        for index, ring in stage.rings.items():
+            name, offset = graph.tensors[index].name, step.offset(index)
+            if stage.streamed or index == stage.fed:
+                yield Buffer(name, "ring", offset, ring.nbytes, *life)
+            else:
+                used = graph.producers[index], graph.readers[index][-1]
+                yield Buffer(name, "patch", offset, ring.nbytes, *used)
+        for position in stage.states:
+            layer = graph.layers[position]
+            size = layer.op.running_state_bytes(layer)
+            yield Buffer("running totals", "scratch", step.state_offset(position), size, *life)
+        if step.choice.scratch_bytes:
+            yield Buffer("scratch", "scratch", step.scratch_offset, step.choice.scratch_bytes, *life)
+
+
+def flash_bytes(path: Path) -> int:
+    total = _SCHEDULE_FLASH_BYTES
+    for choice in path:
+        for kernel in choice.kernels:
+            total += kernel.cost.flash_bytes + _LAYER_CALL_FLASH_BYTES
+            total += sum(tensor.nbytes for tensor in kernel.layer.inputs if tensor.data is not None)
+        if choice.stage.mode != "whole":
+            total += _TABLE_ENTRY_BYTES * sum(map(len, choice.stage.bands))
+    return total
+
+
+def _demand(space: Space, choice: Choice) -> Demand:
+    new = {index: space.nbytes(index) for index in choice.stage.outputs}
+    if temporary := choice.stage.block_bytes + choice.scratch_bytes:
+        new[TEMPORARY] = temporary
+    return Demand(new, choice.overlap, space.live[choice.stage.last + 1])
+
+
+def _pinned(space: Space, config: Config, path: Path) -> Config:
+    layers, stages = space.graph.layers, [choice.stage for choice in path]
+    n_patches = stages[0].n_patches if stages else 1
+    splits = {last: split for split, (last, _) in space.splits.items()}
+    inplace = True if config.inplace is None else config.inplace
+    if isinstance(inplace, dict):
+        inplace = {index: inplace.get(index, True) for index in space.knobs.inplace}
+    kernels = {
+        kernel.layer.index: variant
+        for choice in path
+        for variant, kernel in zip(choice.variants, choice.kernels, strict=True)
+        if not kernel.layer.part
+    }
+    streams = tuple((layers[s.first].index, layers[s.last].index) for s in stages if s.streamed)
+    return config.replace(
+        n_patches=n_patches,
+        split_index=splits[stages[0].last] if n_patches > 1 else 0,
+        inplace=inplace,
+        kernels=kernels,
+        streams=streams or "none",
+    )

@@ -1,0 +1,253 @@
+"""Chooses stages and kernels: a shortest path from the first layer to the last.
+
+Every way to run a stage is an edge with a price and a live set. Placement always reaches the
+largest live set, so an arena limit simply removes the edges above it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from codegen.errors import ConfigError
+from codegen.kernels import Kernel
+from codegen.schedule.request import Request
+from codegen.schedule.space import Space
+from codegen.schedule.stage import Overlap, Stage, aligned
+
+Correction = Callable[[int, str, str], float]
+"""A factor on the predicted cycles of (operator index, variant, mode)."""
+
+# Rings add up, so longer streams all but never pay; the cap keeps planning linear in the layers.
+_LONGEST_OPEN_STREAM = 24
+_STAGE_CALL_CYCLES = 22
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One way to run a stage."""
+
+    stage: Stage
+    variants: tuple[str, ...]
+    kernels: tuple[Kernel[Any], ...]
+    overlap: Overlap | None
+    scratch_bytes: int
+    live_bytes: int
+    price: float
+
+
+Path = list[Choice]
+
+
+def peak_bytes(path: Path) -> int:
+    return max((choice.live_bytes for choice in path), default=0)
+
+
+def layer_cycles(kernel: Kernel[Any]) -> float:
+    """With the loop that calls it."""
+    return kernel.cost.cycles + _STAGE_CALL_CYCLES * kernel.work.calls
+
+
+class Planner:
+    def __init__(
+        self, space: Space, request: Request, correction: Correction | None, flash_price: float = 0
+    ) -> None:
+        self.space, self.request = space, request
+        self._correction, self._flash_price = correction, flash_price
+        self._choices: dict[Stage, list[Choice]] = {}
+        self._prices: dict[Kernel[Any], float] = {}
+
+    def fastest(self, limit: float = inf) -> Path | None:
+        """Fusing only ever costs time, so each kind is tried only when the simpler ones fail."""
+        stages = list(self._required())
+        path = self._shortest(stages, inf)
+        if path is not None and peak_bytes(path) <= limit:
+            return path
+        stages += self._open_streams(limit, limit)
+        path = self._shortest(stages, limit)
+        if path is None or self.request.streams is not None:
+            path = self._shortest([*stages, *self._open_patches()], limit)
+        return path
+
+    def front(self, resolution: float) -> Iterator[Path]:
+        """From the fastest to the smallest, leaving out steps that save less than `resolution`."""
+        stages, limit = [*self._required(), *self._all_open_streams()], inf
+        patches = list(self._open_patches())
+        if self.request.streams is not None:
+            stages, patches = stages + patches, []
+        while True:
+            path = self._shortest(stages, limit)
+            if path is None and patches:
+                stages, patches = stages + patches, []
+                continue
+            if path is None:
+                return
+            yield path
+            peak = peak_bytes(path)
+            limit = peak - max(resolution * peak, 1)
+            if not patches and self._shortest(stages, limit) is None:
+                limit = peak - 1 if (least := self._least_peak(stages, peak)) == peak else least
+
+    def smallest(self) -> Path:
+        stages = [*self._required(), *self._all_open_streams()]
+        least = self._least_peak(stages, inf)
+        stages += self._open_patches()
+        path = self._shortest(stages, self._least_peak(stages, least))
+        if path is None:
+            raise ConfigError(
+                "With input.delivery: rows, all the layers that read the input must be in one "
+                "stream. Set streams: auto."
+            )
+        return path
+
+    def _required(self) -> Iterator[Stage]:
+        """The stages that the Config asks for, and every other layer on its own."""
+        space, request = self.space, self.request
+        streams = request.streams or {}
+        if request.must_patch:
+            yield from self._patch_stages()
+        position = 0
+        while position < len(space.graph.layers):
+            last, streamed = streams.get(position, position), position in streams
+            if position == 0 and space.fed is not None:
+                streamed = True
+                last = space.first_stage_ends if request.streams is None else last
+            if position or (not request.must_patch and last >= space.first_stage_ends):
+                yield space.stage(position, last, streamed=streamed)
+            position = streams.get(position, position) + 1
+
+    def _patch_stages(self) -> Iterator[Stage]:
+        streams = self.request.streams
+        for count, last in self.request.patches:
+            if streams is not None:
+                yield self.space.stage(0, last, count, streamed=0 in streams)
+                continue
+            yield self.space.stage(0, last, count, streamed=True)
+            if self.request.must_patch:
+                yield self.space.stage(0, last, count)
+
+    def _open_patches(self) -> Iterator[Stage]:
+        return iter(()) if self.request.must_patch else self._patch_stages()
+
+    def _all_open_streams(self) -> Iterator[Stage]:
+        live = self.space.live_bytes
+        return self._open_streams(max(live[0], live[-1]), inf)
+
+    def _open_streams(self, floor: float, limit: float) -> Iterator[Stage]:
+        """Streams within `limit` that need less than one of their layers does, above `floor`."""
+        if self.request.streams is not None:
+            return
+        space, live = self.space, self.space.live_bytes
+        alone = [self._choices_of(space.stage(p, p))[0].live_bytes for p in range(len(live) - 1)]
+        if space.fed is not None:
+            alone[0] += space.nbytes(space.fed)
+        for run in space.runs:
+            for first in run[self.request.must_patch and not run.start :]:
+                ends = range(first + 1, min(first + _LONGEST_OPEN_STREAM, run.stop))
+                ceiling = min(limit, max(alone[first : ends.stop]))
+                for last in ends:
+                    worst = max(alone[first : last + 1])
+                    if worst <= floor or max(live[first], live[last + 1]) >= min(worst, limit):
+                        continue
+                    if not first and last < space.first_stage_ends:
+                        continue
+                    stage = space.stage(first, last, streamed=True)
+                    if live[first] + stage.block_bytes > ceiling:
+                        break
+                    yield stage
+
+    def _within(self, stages: Iterable[Stage], limit: float) -> list[Choice]:
+        """By first layer. Kernels are not priced for a stage that cannot fit with any."""
+        return [
+            choice
+            for stage in sorted(stages, key=lambda stage: stage.first)
+            if stage.mode == "whole" or self._least_bytes(stage) <= limit
+            for choice in self._choices_of(stage)
+            if choice.live_bytes <= limit
+        ]
+
+    def _shortest(self, stages: Iterable[Stage], limit: float) -> Path | None:
+        best: dict[int, tuple[float, Choice | None]] = {0: (0, None)}
+        for choice in self._within(stages, limit):
+            first, end = choice.stage.first, choice.stage.last + 1
+            if first in best and best[first][0] + choice.price < best.get(end, (inf,))[0]:
+                best[end] = best[first][0] + choice.price, choice
+        path, position = [], len(self.space.graph.layers)
+        if position not in best:
+            return None
+        while (last := best[position][1]) is not None:
+            path.append(last)
+            position = last.stage.first
+        return path[::-1]
+
+    def _least_peak(self, stages: Iterable[Stage], known: float) -> float:
+        peaks: dict[int, float] = {0: 0}
+        for choice in self._within(stages, known):
+            peak, end = max(peaks.get(choice.stage.first, inf), choice.live_bytes), choice.stage.last + 1
+            peaks[end] = min(peaks.get(end, inf), peak)
+        return peaks.get(len(self.space.graph.layers), inf)
+
+    def _least_bytes(self, stage: Stage) -> int:
+        return self._live_bytes(stage, self._best_overlap(stage.row_overlaps), 0)
+
+    def _live_bytes(self, stage: Stage, overlap: Overlap | None, scratch_bytes: int) -> int:
+        whole = self.space.live_bytes[stage.first] + sum(map(self.space.nbytes, stage.outputs))
+        return whole - (overlap.saved_bytes if overlap else 0) + stage.block_bytes + scratch_bytes
+
+    def _best_overlap(self, overlaps: Sequence[Overlap]) -> Overlap | None:
+        """The in-place flag that counts is that of the input's last reader."""
+        readers, allowed = self.space.graph.readers, self.request.inplace
+        useful = [o for o in overlaps if o.saved_bytes > 0 and allowed[readers[o.input][-1]]]
+        return max(useful, key=lambda overlap: overlap.saved_bytes, default=None)
+
+    def _choices_of(self, stage: Stage) -> list[Choice]:
+        """The cheapest first, and then only those that need less."""
+        if stage not in self._choices:
+            choices: list[Choice] = []
+            for choice in sorted(self._all_choices(stage), key=lambda c: (c.price, c.live_bytes)):
+                if not choices or choice.live_bytes < choices[-1].live_bytes:
+                    choices.append(choice)
+            self._choices[stage] = choices
+        return self._choices[stage]
+
+    def _all_choices(self, stage: Stage) -> Iterator[Choice]:
+        offers = [self._offers(stage, position) for position in stage.positions]
+        if stage.mode == "whole":
+            yield from (self._choice(stage, [offer]) for offer in offers[0])
+            return
+        # The layers take turns with one scratch buffer: each takes its best that fits in it.
+        least = max(min(kernel.scratch_bytes for _, kernel in offer) for offer in offers)
+        room = inf
+        while room >= least:
+            picked = [next(o for o in offer if o[1].scratch_bytes <= room) for offer in offers]
+            yield self._choice(stage, picked)
+            room = max(kernel.scratch_bytes for _, kernel in picked) - 1
+
+    def _offers(self, stage: Stage, position: int) -> list[tuple[str, Kernel[Any]]]:
+        offers = []
+        for variant in self.request.variants[position]:
+            kernel = self.space.kernel(position, stage.works[position], variant)
+            if kernel not in self._prices:
+                self._prices[kernel] = self._price(kernel, variant)
+            offers.append((variant, kernel))
+        return sorted(offers, key=lambda offer: self._prices[offer[1]])
+
+    def _price(self, kernel: Kernel[Any], variant: str) -> float:
+        """A correction comes from a board's own times, in which its stalls are already counted."""
+        cycles = layer_cycles(kernel)
+        if self._correction is None:
+            cycles += kernel.cost.stall_cycles
+        else:
+            cycles *= self._correction(kernel.layer.index, variant, kernel.work.mode)
+        return cycles + self._flash_price * kernel.cost.flash_bytes
+
+    def _choice(self, stage: Stage, picked: Sequence[tuple[str, Kernel[Any]]]) -> Choice:
+        variants, kernels = zip(*picked, strict=True)
+        overlaps = () if any(k.order == "any" for k in kernels) else stage.row_overlaps
+        if stage.mode == "whole" and kernels[0].order == "pixels":
+            overlaps = (*stage.pixel_overlaps, *overlaps)
+        overlap = self._best_overlap(overlaps)
+        scratch = aligned(max(kernel.scratch_bytes for kernel in kernels))
+        price = sum(self._prices[kernel] for kernel in kernels)
+        live = self._live_bytes(stage, overlap, scratch)
+        return Choice(stage, variants, kernels, overlap, scratch, live, price)

@@ -1,0 +1,107 @@
+"""A Config checked against one model, and put in terms of layer positions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from codegen.config import Config
+from codegen.errors import ConfigError
+from codegen.kernels import PORTABLE, RETIRED_VARIANTS
+from codegen.schedule.space import Space
+
+# What the planner tries when `n_patches` or `split_index` is left to it.
+_OPEN_PATCH_COUNTS = (2, 3, 4, 6, 8)
+_MOST_OPEN_SPLITS = 20
+_SEE_INSPECT = "dse inspect lists the legal values."
+
+
+@dataclass(frozen=True)
+class Request:
+    variants: Sequence[tuple[str, ...]]
+    """Those allowed for each layer."""
+    inplace: Sequence[bool]
+    streams: Mapping[int, int] | None
+    """The last layer of the stream that starts at each first one; None if they are open."""
+    patches: tuple[tuple[int, int], ...]
+    """The allowed patch stages, as a count and a last layer."""
+    must_patch: bool
+
+    @classmethod
+    def of(cls, space: Space, config: Config) -> "Request":
+        streams = _streams(space, config)
+        must_patch = (config.n_patches or 1) > 1 and config.split_index != 0
+        patches = _patches(space, config, must_patch)
+        agreeing = tuple(patch for patch in patches if _agree(streams or {}, patch[1]))
+        if must_patch and not agreeing:
+            raise ConfigError(
+                "A stream that starts among the patched layers must be exactly those layers. "
+                "Change streams or split_index."
+            )
+        return cls(_variants(space, config), _inplace(space, config), streams, agreeing, must_patch)
+
+
+def _agree(streams: Mapping[int, int], patched_until: int) -> bool:
+    return all(run == (0, patched_until) for run in streams.items() if run[0] <= patched_until)
+
+
+def _require_layers(space: Space, key: str, indices: Iterable[int]) -> None:
+    if unknown := sorted(set(indices) - {layer.index for layer in space.graph.layers}):
+        raise ConfigError(f"{key} names operator {unknown[0]}, which is no layer. {_SEE_INSPECT}")
+
+
+def _variants(space: Space, config: Config) -> list[tuple[str, ...]]:
+    if config.kernels == "portable":
+        return [(PORTABLE,)] * len(space.variants)
+    pinned = {} if config.kernels == "auto" else config.kernels
+    _require_layers(space, "kernels", pinned)
+    allowed = []
+    for layer, variants in zip(space.graph.layers, space.variants, strict=True):
+        name = None if layer.part else pinned.get(layer.index)
+        name = None if name is None else RETIRED_VARIANTS.get(name, name)
+        if name is not None and name not in variants:
+            raise ConfigError(
+                f"kernels: operator {layer.index} ({layer.operator}) has no variant {name!r}. "
+                f"Choose from {', '.join(variants)}."
+            )
+        allowed.append(tuple(variants) if name is None else (name,))
+    return allowed
+
+
+def _inplace(space: Space, config: Config) -> list[bool]:
+    if not isinstance(config.inplace, dict):
+        return [config.inplace is not False] * len(space.graph.layers)
+    _require_layers(space, "inplace", config.inplace)
+    return [config.inplace.get(layer.index, True) for layer in space.graph.layers]
+
+
+def _streams(space: Space, config: Config) -> dict[int, int] | None:
+    if config.streams == "auto":
+        return None
+    runs = () if config.streams == "none" else config.streams
+    _require_layers(space, "streams", (index for run in runs for index in run))
+    position = {layer.index: position for position, layer in enumerate(space.graph.layers)}
+    for first, last in runs:
+        ends = position[first], position[last]
+        if ends[0] > ends[1] or not any(ends[0] in run and ends[1] in run for run in space.runs):
+            raise ConfigError(f"streams: operators {first} to {last} cannot be fused. {_SEE_INSPECT}")
+    streams = sorted((position[first], position[last]) for first, last in runs)
+    if any(before[1] >= after[0] for before, after in pairwise(streams)):
+        raise ConfigError("streams: two of them share a layer. Give runs that do not overlap.")
+    return dict(streams)
+
+
+def _patches(space: Space, config: Config, must_patch: bool) -> list[tuple[int, int]]:
+    split, count = config.split_index, config.n_patches
+    if count == 1 or split == 0:
+        return []
+    if split is not None and split not in space.splits:
+        legal = f"{min(space.splits)} to {max(space.splits)}" if space.splits else "0"
+        raise ConfigError(f"split_index cannot be {split} for this model: give {legal}.")
+    splits = list(space.splits.values())[:_MOST_OPEN_SPLITS] if split is None else [space.splits[split]]
+    counts = _OPEN_PATCH_COUNTS if count is None else (count,)
+    patches = [(n, last) for last, side in splits for n in counts if n <= side]
+    if must_patch and not patches:
+        where = "for this model" if split is None else f"at split_index {split}"
+        largest = max((side for _, side in splits), default=1)
+        raise ConfigError(f"n_patches cannot be {count} {where}: give at most {largest}.")
+    return patches

@@ -1,0 +1,170 @@
+"""Everything that a Config can choose for one graph."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import Any
+
+from codegen.config import Config
+from codegen.errors import ConfigError
+from codegen.graph import Graph, Layer
+from codegen.kernels import PORTABLE, Kernel, Work, variants_of
+from codegen.passes import optimize
+from codegen.schedule.calls import RowReads
+from codegen.schedule.stage import Stage, aligned
+
+# The generated tables hold a layer's number in a byte, and its rows in 16 bits.
+_MAX_STAGE_LAYERS, _MAX_STAGE_ROWS = 255, 65535
+_NOT_COUNTED_BY_SPLIT = ("PAD", "PADV2", "QUANTIZE")
+
+
+@dataclass(frozen=True)
+class Knobs:
+    """The legal values of a model's knobs. Layers go by their source operator's index."""
+
+    splits: dict[int, int]
+    """Each legal `split_index`, with the largest `n_patches` there."""
+    inplace: tuple[int, ...]
+    kernels: dict[int, tuple[str, ...]]
+    """Each layer's variants, the predicted fastest first."""
+    order: tuple[int, ...]
+    streamable: tuple[tuple[int, ...], ...]
+    """Any two layers of one of these runs, in order, are the ends of a legal stream."""
+
+
+class Space:
+    """An optimised graph, and the stages and kernels tried on it so far."""
+
+    def __init__(self, graph: Graph, by_rows: bool) -> None:
+        self.graph = graph
+        self._reads = RowReads(graph)
+        self._stages: dict[tuple[int, int, int, bool], Stage] = {}
+        self._kernels: dict[tuple[int, Work, str], Kernel[Any]] = {}
+        self.variants = [
+            {name: f for name, f in variants_of(layer).items() if not layer.part or name == PORTABLE}
+            for layer in graph.layers
+        ]
+        self.fed = self._fed_input() if by_rows else None
+
+    def stage(self, first: int, last: int, n_patches: int = 1, streamed: bool = False) -> Stage:
+        key = first, last, n_patches, streamed
+        if key not in self._stages:
+            self._stages[key] = Stage(self._reads, *key, fed=None if first else self.fed)
+        return self._stages[key]
+
+    def kernel(self, position: int, work: Work, variant: str) -> Kernel[Any]:
+        key = position, work, variant
+        if key not in self._kernels:
+            self._kernels[key] = self.variants[position][variant](self.graph.layers[position], work)
+        return self._kernels[key]
+
+    @cached_property
+    def live(self) -> list[frozenset[int]]:
+        """The whole tensors in the arena before each layer, and after the last."""
+        graph = self.graph
+        live = [frozenset(tensor.index for tensor in graph.inputs if tensor.index != self.fed)]
+        for position, layer in enumerate(graph.layers):
+            live.append(
+                frozenset(
+                    index
+                    for index in live[-1] | {layer.output.index}
+                    if index in graph.output_indices or max(graph.readers[index][-1:], default=-1) > position
+                )
+            )
+        return live
+
+    @cached_property
+    def live_bytes(self) -> list[int]:
+        return [sum(self.nbytes(index) for index in live) for live in self.live]
+
+    def nbytes(self, index: int) -> int:
+        return aligned(self.graph.tensors[index].nbytes)
+
+    @cached_property
+    def runs(self) -> list[range]:
+        """The longest runs of layers that can be fused."""
+        split = {layer.index for layer in self.graph.layers if layer.part}
+
+        def fusable(layer: Layer[Any]) -> bool:
+            short = all(t.rows <= _MAX_STAGE_ROWS for t in (*layer.inputs, layer.output))
+            return short and layer.index not in split and layer.op.is_rowwise(layer)
+
+        runs = []
+        for fuses, group in groupby(enumerate(self.graph.layers), lambda item: fusable(item[1])):
+            positions = [position for position, _ in group] if fuses else []
+            for start in positions[::_MAX_STAGE_LAYERS]:
+                runs.append(range(start, min(start + _MAX_STAGE_LAYERS, positions[-1] + 1)))
+        return runs
+
+    @cached_property
+    def splits(self) -> Mapping[int, tuple[int, int]]:
+        """For each legal split index, its last layer and its largest patch count."""
+        splits: dict[int, tuple[int, int]] = {}
+        count = 0
+        for position in self.runs[0] if self.runs and self.runs[0].start == 0 else ():
+            layer = self.graph.layers[position]
+            side = min(layer.output.rows, layer.output.columns)
+            if side < 2:
+                break
+            if layer.operator not in _NOT_COUNTED_BY_SPLIT:
+                count += 1
+                if position >= self.first_stage_ends:
+                    splits[count] = position, side
+        return splits
+
+    @property
+    def first_stage_ends(self) -> int:
+        """Rows that come by callback are gone after the first stage, so it holds all their readers."""
+        return 0 if self.fed is None else self.graph.readers[self.fed][-1]
+
+    @cached_property
+    def knobs(self) -> Knobs:
+        layers = self.graph.layers
+        return Knobs(
+            splits={split: side for split, (_, side) in self.splits.items()},
+            inplace=tuple(dict.fromkeys(layer.index for layer in self._able_to_overwrite())),
+            kernels={
+                layer.index: self._fastest_first(position)
+                for position, layer in enumerate(layers)
+                if not layer.part
+            },
+            order=tuple(dict.fromkeys(layer.index for layer in layers)),
+            streamable=tuple(tuple(layers[p].index for p in run) for run in self.runs if len(run) > 1),
+        )
+
+    def _able_to_overwrite(self) -> Iterator[Layer[Any]]:
+        for position, layer in enumerate(self.graph.layers):
+            pixelwise = any(layer.op.is_pixelwise(layer, slot) for slot, _ in layer.activations)
+            if self.stage(position, position).spent_inputs and (pixelwise or layer.op.is_rowwise(layer)):
+                yield layer
+
+    def _fastest_first(self, position: int) -> tuple[str, ...]:
+        work = Work.whole(self.graph.layers[position])
+        costs = {name: self.kernel(position, work, name).cost for name in self.variants[position]}
+        return tuple(sorted(costs, key=lambda name: costs[name].cycles + costs[name].stall_cycles))
+
+    def _fed_input(self) -> int:
+        graph, image = self.graph, self.graph.inputs[0]
+        readers = graph.readers[image.index]
+        if len(graph.inputs) > 1:
+            reason = "it has several inputs"
+        elif image.rows < 2 or any(view.geometry != image.geometry for view in graph.views(image)):
+            reason = "its input is not used as rows of pixels"
+        elif image.index in graph.output_indices or not readers:
+            reason = "its input is also an output, or is never read"
+        elif not self.runs or self.runs[0].start or readers[-1] not in self.runs[0]:
+            reason = "a layer needs its input whole"
+        else:
+            return image.index
+        raise ConfigError(f"This model cannot take rows: {reason}. Use input.delivery: whole.")
+
+
+def space_of(graph: Graph, config: Config) -> Space:
+    unsigned, by_rows = config.input.type == "uint8", config.input.delivery == "rows"
+    return _space(optimize(graph, prune=config.prune, unsigned_inputs=unsigned), by_rows)
+
+
+@lru_cache(maxsize=4)
+def _space(graph: Graph, by_rows: bool) -> Space:
+    return Space(graph, by_rows)

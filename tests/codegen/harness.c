@@ -1,0 +1,77 @@
+/* Runs the plain build and then the traced one. Reports the checksums and the plain outputs. */
+#include "model.h"
+#include "model_traced.h"
+
+static const uint32_t output_bytes[] = MODEL_OUTPUT_BYTES;
+
+void model_trace_begin(int slot) { (void)slot; }
+void model_trace_end(int slot) { (void)slot; }
+
+static void copy(void *to, const void *from, uint32_t bytes)
+{
+    for (uint32_t i = 0; i < bytes; ++i)
+        ((volatile uint8_t *)to)[i] = ((const uint8_t *)from)[i];
+}
+
+#ifdef MODEL_ROW_BYTES
+static int next_row;
+
+static int read_row(void *image, int row, void *destination)
+{
+    copy(destination, (uint8_t *)image + row * MODEL_ROW_BYTES, MODEL_ROW_BYTES);
+    return row != next_row++;
+}
+
+void fill_inputs(void *arena, uint8_t *data) { (void)arena, (void)data, next_row = 0; }
+
+int run_plain(void *arena, uint8_t *data)
+{
+    return model_run_rows(arena, read_row, data) || next_row * MODEL_ROW_BYTES != MODEL_INPUT_0_BYTES;
+}
+#else
+void fill_inputs(void *arena, uint8_t *data)
+{
+    static const uint32_t input_bytes[] = MODEL_INPUT_BYTES;
+    for (int i = 0; i < MODEL_INPUT_COUNT; data += input_bytes[i++])
+        copy(model_input(arena, i), data, input_bytes[i]);
+}
+
+int run_plain(void *arena, uint8_t *data) { return (void)data, model_run(arena), 0; }
+#endif
+
+uint32_t report(void *arena, uint8_t *data, uint32_t *results)
+{
+    uint32_t length = 4 * MODEL_TRACE_TENSORS;
+    for (int i = 0; i < MODEL_OUTPUT_COUNT; length += output_bytes[i++])
+        copy((uint8_t *)results + length, model_output(arena, i), output_bytes[i]);
+    for (int i = 0; i < MODEL_TRACE_TENSORS; ++i)
+        ((volatile uint32_t *)results)[i] = 0;
+    fill_inputs(arena, data);
+#ifdef MODEL_ROW_BYTES
+    model_run_rows_traced(arena, read_row, data, results);
+#else
+    model_run_traced(arena, results);
+#endif
+    return length;
+}
+
+#ifdef HOST
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int main(void)
+{
+    static uint8_t data[1 << 22];
+    static uint32_t results[1 << 20];
+    void *arena = memset(malloc(MODEL_ARENA_BYTES), 0x5b, MODEL_ARENA_BYTES);
+    if (fread(data, 1, sizeof data, stdin) == 0)
+        return 1;
+    fill_inputs(arena, data);
+    if (run_plain(arena, data))
+        return 1;
+    fwrite(results, 1, report(arena, data, results), stdout);
+    free(arena);
+    return 0;
+}
+#endif

@@ -4,10 +4,30 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from codegen.errors import ModelError
 from codegen.graph import Graph, Layer, Tensor
+from codegen.importer import limits
+from codegen.importer.boundary import peel
 from codegen.importer.source import SourceModel, SourceOperator, read_source
-from codegen.operators import IMPORTERS, Node, UnsupportedError
+from codegen.operators import FOLDERS, IMPORTERS, Node, UnsupportedError
+from codegen.operators.node import quantized
+from codegen.operators.select import selection
+
+_UNROLL = "recurrent layers are not supported; unroll it, with its state as inputs and outputs"
+_CONTROL_FLOW = "control flow is not supported; export one straight pass, and loop in your firmware"
+_ADVICE = {
+    "ethos-u": "Vela compiled this file for an Ethos-U NPU; give the .tflite that went into Vela",
+    "TFLite_Detection_PostProcess": "cut the model before it, and decode boxes in your firmware",
+    **dict.fromkeys(("LSTM", "RNN", "SVDF"), _UNROLL),
+    **{
+        f"{way}DIRECTIONAL_SEQUENCE_{cell}": _UNROLL
+        for way in ("UNI", "BI")
+        for cell in ("LSTM", "RNN")
+    },
+    **dict.fromkeys(("IF", "WHILE", "CALL_ONCE"), _CONTROL_FLOW),
+}
 
 
 @dataclass(frozen=True)
@@ -22,81 +42,157 @@ class OperatorInfo:
     macs: int
     problem: str | None
     """Why it cannot be compiled, or None."""
+    dtype: str = "int8"
+    """Of its output."""
 
 
 def load(model: str | Path | bytes) -> Graph:
     """Read an int8 .tflite file, given by its path or its content."""
     source = read_source(model)
-    graph, operators = _lower(source)
+    lowering = _Lowering(source)
     problems = [
-        f"  operator {info.index}, {info.operator} ({info.name}): {info.problem}"
-        for info in operators
+        f"operator {info.index}, {info.operator} ({info.dtype} {info.name}): {info.problem}"
+        for info in lowering.operators
         if info.problem
     ]
-    if problems:
-        raise ModelError("\n".join([f"{source.label} cannot be compiled:", *problems]))
-    return graph
+    if problems := problems or lowering.boundary_problems():
+        raise ModelError("\n  ".join([f"{source.label} cannot be compiled:", *problems]))
+    return lowering.graph()
 
 
 def describe(model: str | Path | bytes) -> list[OperatorInfo]:
     """List the operators of any TFLite file, with what is unsupported about each."""
-    return _lower(read_source(model))[1]
+    return _Lowering(read_source(model)).operators
 
 
-def _lower(source: SourceModel) -> tuple[Graph, list[OperatorInfo]]:
-    tensors = list(source.tensors)
-    layers: list[Layer[Any]] = []
-    operators = []
-    for operator in source.operators:
+class _Lowering:
+    """One walk over the operators, which notes every problem and goes on."""
+
+    def __init__(self, source: SourceModel) -> None:
+        self._source = source
+        self._boundary = peel(source)
+        self._tensors = self._boundary.tensors
+        self._inputs = self._ports(source.inputs)
+        self._known = {*source.inputs, *(tensor.index for tensor in self._inputs)}
+        self._known |= {tensor.index for tensor in source.tensors if tensor.data is not None}
+        self._layers: list[Layer[Any]] = []
+        self._writers: dict[int, SourceOperator] = {}
+        self.operators = [self._lower(operator) for operator in source.operators]
+
+    def boundary_problems(self) -> list[str]:
+        source, problems = self._source, []
+        if not source.inputs or not source.outputs:
+            problems.append("it has no inputs or no outputs; export the model again")
+        if len({tensor.index for tensor in self._inputs}) < len(self._inputs):
+            problems.append("it lists an input twice; export the model again")
+        for tensor in self._inputs:
+            try:
+                self._check_tensor(tensor)
+                if quantized(tensor, "int8", "uint8", "int16").data is not None:
+                    raise UnsupportedError("it is a constant; export the model again")
+            except UnsupportedError as error:
+                problems.append(f"input {tensor.name}: {error}")
+        for index, tensor in zip(source.outputs, self._ports(source.outputs), strict=True):
+            if (
+                self._boundary.inner.get(index, index) not in self._writers
+                or tensor.data is not None
+            ):
+                problems.append(
+                    f"output {tensor.name}: no operator computes it from the inputs; remove it"
+                )
+        return problems
+
+    def graph(self) -> Graph:
+        outputs = list(self._ports(self._source.outputs))
+        inputs = {tensor.index for tensor in self._inputs}
+        copies: dict[int, Layer[Any]] = {}
+        for slot, (outer, output) in enumerate(zip(self._source.outputs, outputs, strict=True)):
+            # An output that merely reshapes an input still gets bytes of its own.
+            if output.index in inputs:
+                index = self._boundary.inner.get(outer, outer)
+                writer, outputs[slot] = self._writers[index], replace(output, index=index)
+                op = selection(output.shape, [np.arange(size) for size in output.shape])
+                part = writer.outputs.index(index)
+                copies[index] = Layer(writer.index, writer.name, op, (output,), outputs[slot], part)
+        return Graph((*self._layers, *copies.values()), self._inputs, tuple(outputs))
+
+    def _ports(self, indices: tuple[int, ...]) -> tuple[Tensor, ...]:
+        return tuple(self._boundary.port(index, self._source.tensors[index]) for index in indices)
+
+    def _lower(self, original: SourceOperator) -> OperatorInfo:
+        operator = self._boundary.peeled.get(original.index, original)
+        given = operator or original
         node = Node(
-            operator.index,
-            operator.name,
-            tuple(tensors[i] if i >= 0 else None for i in operator.inputs),
-            tuple(tensors[i] for i in operator.outputs),
-            operator.options,
+            given.index,
+            given.name,
+            tuple(self._tensors[i] if i >= 0 else None for i in given.inputs),
+            tuple(self._tensors[i] for i in given.outputs),
+            given.options,
+            given.options_type,
         )
         problem = None
-        if not _peel_float_boundary(source, operator, tensors):
-            problem = _import(node)
-        for index, tensor in node.results.items():
-            tensors[index] = tensor
-        layers += node.layers
-        operators.append(_info(node, problem))
-    inputs = tuple(tensors[i] for i in source.inputs)
-    return Graph(tuple(layers), inputs, tuple(tensors[i] for i in source.outputs)), operators
+        if operator is not None:
+            try:
+                self._import(operator, node)
+            except UnsupportedError as error:
+                problem = str(error)
+                if node.outputs and len(node.output.name) > 20:
+                    problem = problem.replace(f"{node.output.name} ", "its output ", 1)
+            self._writers |= dict.fromkeys(operator.outputs, original)
+        self._known.update(original.outputs)
+        if problem is None:
+            self._layers += node.layers
+            for index, tensor in node.results.items():
+                self._tensors[index] = tensor
+        output = self._source.tensors[original.outputs[0]] if original.outputs else _NO_TENSOR
+        return OperatorInfo(
+            original.index,
+            f"{original.name} {original.custom_name}"
+            if original.name == "CUSTOM"
+            else original.name,
+            output.name,
+            tuple(t.shape for t in node.inputs if t is not None and t.data is None),
+            output.shape,
+            sum(layer.op.macs(layer) for layer in node.layers),
+            problem,
+            output.dtype,
+        )
+
+    def _import(self, operator: SourceOperator, node: Node) -> None:
+        on_shapes = all(
+            t and t.data is not None and t.dtype in ("int32", "int64") for t in node.inputs
+        )
+        folder = FOLDERS.get(operator.name) if on_shapes else None
+        entry = folder or IMPORTERS.get(operator.name)
+        if entry is None:
+            advice = "this operator is not supported; replace it, or cut the model before it"
+            raise UnsupportedError(_ADVICE.get(operator.custom_name or operator.name, advice))
+        if not node.outputs or entry.outputs not in (None, len(node.outputs)):
+            raise UnsupportedError(f"it has {len(node.outputs)} outputs; export the model again")
+        read = [index for index in operator.inputs if index >= 0]
+        for index in (*read, *operator.outputs):
+            self._check_tensor(self._source.tensors[index])
+        if not self._known.issuperset(read):
+            raise UnsupportedError(
+                "it reads a tensor before any operator writes it; export the model again"
+            )
+        if len(set(operator.outputs) - self._known) < len(operator.outputs):
+            raise UnsupportedError(
+                "it writes a tensor that already has a value; export the model again"
+            )
+        entry.importer(node)
+        for layer in node.layers:
+            if not layer.activations:
+                raise UnsupportedError("all its inputs are constants; fold it before exporting")
+            for tensor in (layer.output, *layer.inputs):
+                if max(tensor.rows, tensor.columns) > limits.MAX_SIDE:
+                    raise UnsupportedError(
+                        f"{tensor.name} has more than {limits.MAX_SIDE:,} rows or columns; use a smaller input"
+                    )
+
+    def _check_tensor(self, tensor: Tensor) -> None:
+        if problem := self._source.problems.get(tensor.index):
+            raise UnsupportedError(problem)
 
 
-def _import(node: Node) -> str | None:
-    if node.operator not in IMPORTERS:
-        return "this operator is not supported; replace it, or cut the model before it"
-    try:
-        IMPORTERS[node.operator](node)
-    except UnsupportedError as error:
-        return str(error)
-    return None
-
-
-def _peel_float_boundary(source: SourceModel, op: SourceOperator, tensors: list[Tensor]) -> bool:
-    """Make the integer tensor inside a float input or output stand for it."""
-    if op.name == "QUANTIZE" and op.inputs[0] in source.inputs:
-        outer, inner = op.inputs[0], op.outputs[0]
-    elif op.name == "DEQUANTIZE" and op.outputs[0] in source.outputs:
-        outer, inner = op.outputs[0], op.inputs[0]
-    else:
-        return False
-    if tensors[outer].dtype != "float32":
-        return False
-    tensors[outer] = replace(tensors[inner], name=tensors[outer].name, float_boundary=True)
-    return True
-
-
-def _info(node: Node, problem: str | None) -> OperatorInfo:
-    return OperatorInfo(
-        node.index,
-        node.operator,
-        node.output.name,
-        tuple(t.shape for t in node.inputs if t is not None and t.data is None),
-        node.output.shape,
-        sum(layer.op.macs(layer) for layer in node.layers),
-        problem,
-    )
+_NO_TENSOR = Tensor(-1, "", (), "no output")

@@ -1,20 +1,34 @@
-"""A .tflite file as plain data, with no judgement of what is supported."""
+"""A .tflite file as plain data, with no judgement of which operators are supported.
+
+Nothing in the file is trusted: every count, index and size is checked here.
+"""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tflite
+from flatbuffers.number_types import Int32Flags
 
 from codegen.errors import ModelError
 from codegen.graph import Array, Tensor
+from codegen.importer import limits
 
-_TYPE_NAMES = {code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()}
-_OPERATOR_NAMES = {code: name for name, code in vars(tflite.BuiltinOperator).items() if name.isupper()}
+
+def _names(enum: type) -> dict[int, str]:
+    return {code: name for name, code in vars(enum).items() if not name.startswith("_")}
+
+
+_TYPE_NAMES = _names(tflite.TensorType)
+_OPERATOR_NAMES = _names(tflite.BuiltinOperator)
+_OPTION_NAMES = _names(tflite.BuiltinOptions)
 _READABLE_TYPES = {"int8", "uint8", "int16", "int32", "int64", "float32"}
+_SCHEMA_VERSION = 3
+_BUILTIN_CODE_SLOT = 10
+_NAME_LENGTH = 240
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,8 @@ class SourceOperator:
     outputs: tuple[int, ...]
     options: Any
     """The flatbuffer table of its options, or None."""
+    options_type: str
+    custom_name: str
 
 
 @dataclass(frozen=True)
@@ -36,71 +52,194 @@ class SourceModel:
     operators: tuple[SourceOperator, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    problems: dict[int, str]
+    """For each tensor that no operator may touch, why not."""
+
+
+class _DamagedError(Exception):
+    """The file contradicts itself."""
 
 
 def read_source(model: str | Path | bytes) -> SourceModel:
     label = "the model" if isinstance(model, bytes) else str(model)
-    try:
-        content = model if isinstance(model, bytes) else Path(model).read_bytes()
-    except OSError as error:
-        raise ModelError(f"Cannot read {label}: {error.strerror}. Check the path.") from None
+    content = model if isinstance(model, bytes) else read_file(Path(model))
+    _check_limit(label, len(content), limits.MAX_FILE_BYTES, "bytes")
     if content[4:8] != b"TFL3":
         raise ModelError(f"{label} is not a TFLite file. Give an int8 .tflite, or see dse convert.")
     try:
-        return _parse(label, tflite.Model.GetRootAs(content))
-    except (struct.error, ValueError, IndexError, TypeError, AttributeError):
-        raise ModelError(f"{label} is truncated or damaged. Export or copy it again.") from None
+        return _Reader(label, content).read()
+    except _DamagedError as error:
+        detail = f": {error}"
+    except (struct.error, ValueError, IndexError, TypeError, AttributeError, OverflowError):
+        detail = ""
+    raise ModelError(f"{label} is truncated or damaged{detail}. Export or copy it again.")
 
 
-def _parse(label: str, model: Any) -> SourceModel:
-    graph = model.Subgraphs(0)
-    tensors = tuple(_tensor(model, graph.Tensors(i), i) for i in range(graph.TensorsLength()))
-    operators = tuple(_operator(model, graph.Operators(i), i) for i in range(graph.OperatorsLength()))
-    return SourceModel(
-        label, tensors, operators, _integers(graph.InputsAsNumpy()), _integers(graph.OutputsAsNumpy())
-    )
+def read_file(path: Path) -> bytes:
+    """A model file's content, unless it is too large."""
+    try:
+        _check_limit(str(path), path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+        with path.open("rb") as file:
+            return file.read(limits.MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _integers(vector: Array | int) -> tuple[int, ...]:
-    # An absent vector comes back as the number 0.
-    return () if isinstance(vector, int) else tuple(vector.tolist())
+def _check_limit(label: str, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise ModelError(
+            f"{label} has {count:,} {what}, and the limit is {limit:,}. Use a smaller model."
+        )
 
 
-def _operator(model: Any, operator: Any, index: int) -> SourceOperator:
-    code = model.OperatorCodes(operator.OpcodeIndex()).BuiltinCode()
-    return SourceOperator(
-        index,
-        _OPERATOR_NAMES.get(code, f"OPERATOR_{code}"),
-        _integers(operator.InputsAsNumpy()),
-        _integers(operator.OutputsAsNumpy()),
-        operator.BuiltinOptions(),
-    )
+@dataclass
+class _Reader:
+    label: str
+    content: bytes
+    problems: dict[int, str] = field(default_factory=dict)
+    bytes_read: int = 0
 
+    def read(self) -> SourceModel:
+        model = tflite.Model.GetRootAs(self.content)
+        if model.Version() != _SCHEMA_VERSION:
+            raise _DamagedError(f"its schema version is {model.Version()}, not {_SCHEMA_VERSION}")
+        graph = _entry(model, "Subgraphs", 0)
+        tensor_count, operator_count = graph.TensorsLength(), graph.OperatorsLength()
+        if 4 * max(tensor_count, operator_count) > len(self.content):
+            raise _DamagedError("it lists more tensors or operators than it can hold")
+        _check_limit(self.label, operator_count, limits.MAX_OPERATORS, "operators")
+        _check_limit(self.label, tensor_count, limits.MAX_TENSORS, "tensors")
+        tensors = tuple(self._tensor(model, graph.Tensors(i), i) for i in range(tensor_count))
+        operators = tuple(
+            self._operator(model, graph.Operators(i), i) for i in range(operator_count)
+        )
+        inputs, outputs = map(self._integers, (graph.InputsAsNumpy(), graph.OutputsAsNumpy()))
+        read = [index for operator in operators for index in operator.inputs if index != -1]
+        written = [index for operator in operators for index in operator.outputs]
+        if not all(0 <= index < tensor_count for index in (*inputs, *outputs, *read, *written)):
+            raise _DamagedError("it refers to a tensor that it does not have")
+        values = sum(data.size for index in read if (data := tensors[index].data) is not None)
+        _check_limit(self.label, values, limits.MAX_CONSTANT_VALUES, "constant values")
+        return SourceModel(self.label, tensors, operators, inputs, outputs, self.problems)
 
-def _tensor(model: Any, tensor: Any, index: int) -> Tensor:
-    shape = _integers(tensor.ShapeAsNumpy())
-    dtype = _TYPE_NAMES.get(tensor.Type(), "unknown")
-    quantization = tensor.Quantization()
-    count = quantization.ScaleLength() if quantization else 0
-    return Tensor(
-        index=index,
-        name=(tensor.Name() or b"").decode(errors="replace"),
-        shape=shape,
-        dtype=dtype,
-        scale=quantization.Scale(0) if count else 0.0,
-        zero_point=quantization.ZeroPoint(0) if count and quantization.ZeroPointLength() else 0,
-        data=_values(model.Buffers(tensor.Buffer()).DataAsNumpy(), dtype, shape),
-        channel_scales=quantization.ScaleAsNumpy().astype(np.float64) if count > 1 else None,
-        quantized_axis=quantization.QuantizedDimension() if count > 1 else 0,
-    )
+    def _spend(self, count: int) -> None:
+        """Tables may share their parts, so a small file could describe an endless model."""
+        self.bytes_read += count
+        if self.bytes_read > 16 * len(self.content) + (1 << 20):
+            raise _DamagedError("it describes far more than it holds")
 
+    def _vector(self, vector: Array | int) -> Array:
+        # An absent vector comes back as the number 0.
+        values = np.zeros(0, np.uint8) if isinstance(vector, int) else vector
+        self._spend(values.nbytes)
+        return values
 
-def _values(raw: Array | int, dtype: str, shape: tuple[int, ...]) -> Array | None:
-    if isinstance(raw, int) or not raw.size:
-        return None
-    if dtype == "int4":
+    def _integers(self, vector: Array | int) -> tuple[int, ...]:
+        return tuple(self._vector(vector).tolist())
+
+    def _text(self, stored: bytes | None) -> str:
+        """Printable and short, because names end up on terminals and in C comments."""
+        self._spend(len(stored or b""))
+        text = (stored or b"").decode(errors="replace")
+        if len(text) > _NAME_LENGTH:
+            text = f"{text[: _NAME_LENGTH // 2]}...{text[3 - _NAME_LENGTH // 2 :]}"
+        return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+    def _operator(self, model: Any, operator: Any, index: int) -> SourceOperator:
+        entry = _entry(model, "OperatorCodes", operator.OpcodeIndex())
+        # Runtimes take the larger of the two fields; the package's BuiltinCode() does not.
+        code = max(
+            entry.DeprecatedBuiltinCode(), entry._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags)
+        )
+        return SourceOperator(
+            index,
+            _OPERATOR_NAMES.get(code, f"OPERATOR_{code}"),
+            self._integers(operator.InputsAsNumpy()),
+            self._integers(operator.OutputsAsNumpy()),
+            operator.BuiltinOptions(),
+            _OPTION_NAMES.get(operator.BuiltinOptionsType(), "unknown"),
+            self._text(entry.CustomCode()),
+        )
+
+    def _tensor(self, model: Any, tensor: Any, index: int) -> Tensor:
+        name = self._text(tensor.Name()) or f"tensor_{index}"
+        dtype = _TYPE_NAMES.get(tensor.Type(), "unknown").lower()
+        if tensor.ShapeLength() > 64:
+            raise _DamagedError(f"{name} has {tensor.ShapeLength():,} dimensions")
+        shape = self._integers(tensor.ShapeAsNumpy())
+        quantization = tensor.Quantization()
+        scales = self._vector(quantization.ScaleAsNumpy() if quantization else 0)
+        zero_points = self._vector(quantization.ZeroPointAsNumpy() if quantization else 0)
+        problem = _storage_problem(tensor, shape, dtype) or _scales_problem(
+            quantization, scales, zero_points
+        )
+        if problem:
+            self.problems[index] = f"{name} {problem}"
+        with np.errstate(invalid="ignore"):
+            scales = scales.astype(np.float64)
+        return Tensor(
+            index=index,
+            name=name,
+            shape=shape,
+            dtype=dtype,
+            scale=float(scales[0]) if len(scales) else 0.0,
+            zero_point=int(zero_points[0]) if len(zero_points) else 0,
+            data=None if problem else self._values(model, tensor.Buffer(), name, dtype, shape),
+            channel_scales=scales if len(scales) > 1 else None,
+            quantized_axis=quantization.QuantizedDimension() if len(scales) > 1 else 0,
+        )
+
+    def _values(
+        self, model: Any, number: int, name: str, dtype: str, shape: tuple[int, ...]
+    ) -> Array | None:
+        buffer, count = _entry(model, "Buffers", number), prod(shape)
+        raw = buffer.DataAsNumpy()
+        if buffer.Offset() > 1:
+            raw = np.frombuffer(self.content, np.uint8, buffer.Size(), buffer.Offset())
+        if isinstance(raw, int) or not raw.size:
+            return None if count else np.zeros(shape, dtype)
+        if dtype != "int4" and dtype not in _READABLE_TYPES:
+            return np.asarray(raw)
+        needed = (count + 1) // 2 if dtype == "int4" else count * np.dtype(dtype).itemsize
+        if raw.size != needed:
+            raise _DamagedError(f"{name} needs {needed:,} bytes and has {raw.size:,}")
+        if dtype != "int4":
+            return np.asarray(raw.view(np.dtype(dtype).newbyteorder("<")).reshape(shape))
+        self._spend(count)
         low_first = np.stack([raw << 4, raw], axis=1).view(np.int8) >> 4
-        return np.asarray(low_first.ravel()[: prod(shape)].reshape(shape))
-    if dtype not in _READABLE_TYPES:
-        return raw
-    return np.frombuffer(raw.tobytes(), np.dtype(dtype).newbyteorder("<")).reshape(shape)
+        return np.asarray(low_first.ravel()[:count].reshape(shape))
+
+
+def _entry(table: Any, vector: str, index: int) -> Any:
+    """flatbuffers checks no index."""
+    if index >= getattr(table, f"{vector}Length")():
+        raise _DamagedError(f"it refers to entry {index} of its {vector}, which it does not have")
+    return getattr(table, vector)(index)
+
+
+def _storage_problem(tensor: Any, shape: tuple[int, ...], dtype: str) -> str | None:
+    if tensor.IsVariable():
+        return "keeps state between runs; make the state an input and an output of the model"
+    if tensor.Sparsity():
+        return "is stored sparse; export with dense weights"
+    # An empty list of axes or sizes is a tensor with the shape (0,).
+    if min(shape, default=1) < 1 and (shape, dtype) not in (((0,), "int32"), ((0,), "int64")):
+        return f"has the shape {shape}; export with fixed sizes of 1 or more"
+    if len(shape) > limits.MAX_RANK:
+        return f"has {len(shape)} dimensions; reshape it to at most {limits.MAX_RANK}"
+    if prod(shape) > limits.MAX_TENSOR_VALUES:
+        return (
+            f"has {prod(shape):,} values, and the limit is {limits.MAX_TENSOR_VALUES:,}; "
+            "use a smaller model or input"
+        )
+    return None
+
+
+def _scales_problem(quantization: Any, scales: Array, zero_points: Array) -> str | None:
+    if quantization and quantization.DetailsType():
+        return "has blockwise or custom quantisation; quantise per tensor or per channel"
+    if len(scales) and len(zero_points) not in (1, len(scales)):
+        return "has scales without zero points; quantise again"
+    if (zero_points != zero_points[:1]).any():
+        return "has a zero point for each channel; quantise weights symmetrically"
+    return None

@@ -1,19 +1,11 @@
-"""The ways to compute each operator. Importing a module registers its variants."""
+"""The ways to compute each operator. Every module here is imported, which registers its variants."""
 
-from codegen.kernels import binary, depthwise, pool, portable, tiled
+import pkgutil
+from importlib import import_module
+
 from codegen.kernels.kernel import PORTABLE, RETIRED_VARIANTS, Cost, Kernel, Mode, Work, variants_of
 
-__all__ = [
-    "PORTABLE",
-    "RETIRED_VARIANTS",
-    "Cost",
-    "Kernel",
-    "Mode",
-    "Work",
-    "binary",
-    "depthwise",
-    "pool",
-    "portable",
-    "tiled",
-    "variants_of",
-]
+__all__ = ["PORTABLE", "RETIRED_VARIANTS", "Cost", "Kernel", "Mode", "Work", "variants_of"]
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

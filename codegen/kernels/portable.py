@@ -1,4 +1,4 @@
-"""Plain C kernels for convolutions, tables and padding, exact for any layer."""
+"""Plain C kernels for convolutions and tables, exact for any layer."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from codegen.graph import Array
 from codegen.kernels.filters import family_of
 from codegen.kernels.kernel import PORTABLE, Cost, Kernel, Order, register
 from codegen.operators.convolution import Conv
-from codegen.operators.pad import Pad
 from codegen.operators.table import Table
 
 _CALL_CYCLES = 30
@@ -59,14 +58,5 @@ class TableLookup(Kernel[Table]):
         return Cost(cycles + self.work.calls * _CALL_CYCLES, 256 + 80, 256 * self.work.calls)
 
 
-class PadCopy(Kernel[Pad]):
-    template = "pad.c.j2"
-
-    @property
-    def cost(self) -> Cost:
-        return Cost(6 * self.layer.output.size + 7 * self.layer.input.size + _CALL_CYCLES, 120)
-
-
 register(Conv, PORTABLE, PortableConv)
 register(Table, PORTABLE, TableLookup)
-register(Pad, PORTABLE, PadCopy)

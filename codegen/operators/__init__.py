@@ -1,19 +1,14 @@
 """One module for each operator: what it computes, and how it is read from a .tflite file.
 
-Importing a module registers its operators.
+Every module here is imported, which registers its operators.
 """
 
-from codegen.operators import binary, convolution, pad, pool, reshape, table
-from codegen.operators.node import IMPORTERS, Node, UnsupportedError
+import pkgutil
+from importlib import import_module
 
-__all__ = [
-    "IMPORTERS",
-    "Node",
-    "UnsupportedError",
-    "binary",
-    "convolution",
-    "pad",
-    "pool",
-    "reshape",
-    "table",
-]
+from codegen.operators.node import FOLDERS, IMPORTERS, Node, UnsupportedError
+
+__all__ = ["FOLDERS", "IMPORTERS", "Node", "UnsupportedError"]
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -6,11 +6,12 @@ import numpy as np
 import tflite
 
 from codegen.graph import Array, Tensor
-from codegen.operators.elementwise import Elementwise
+from codegen.operators.elementwise import Elementwise, broadcast
 from codegen.operators.node import Node, UnsupportedError, activation_range, imports, int8
 from codegen.operators.table import Table
 from codegen.quantization import quantize_multiplier, rescale
 
+_NOTE = "broadcasting, constant operands, fused activations"
 ADD_HEADROOM_BITS = 20
 Scaling = tuple[int, int]
 """A multiplier and its exponent."""
@@ -53,11 +54,15 @@ class Mul(Binary):
         return (first - self.zero_points[0]) * (second - self.zero_points[1])
 
 
-@imports("ADD", "SUB")
+@imports("ADD", "SUB", note=_NOTE)
 def _import_add(node: Node) -> None:
     first, second, output = int8(node.input(0)), int8(node.input(1)), int8(node.output)
     options = node.options(tflite.AddOptions if node.operator == "ADD" else tflite.SubOptions)
     common = 2 * max(first.scale, second.scale)
+    if common >= 2**ADD_HEADROOM_BITS * output.scale:
+        raise UnsupportedError(
+            f"the scale of {output.name} is too small for TFLite; quantise again"
+        )
     op = Add(
         zero_points=(first.zero_point, second.zero_point),
         input_scalings=(
@@ -72,7 +77,7 @@ def _import_add(node: Node) -> None:
     _emit(node, op, first, second)
 
 
-@imports("MUL")
+@imports("MUL", note=_NOTE)
 def _import_mul(node: Node) -> None:
     first, second, output = int8(node.input(0)), int8(node.input(1)), int8(node.output)
     op = Mul(
@@ -86,16 +91,12 @@ def _import_mul(node: Node) -> None:
 
 def _emit(node: Node, op: Binary, first: Tensor, second: Tensor) -> None:
     output = node.output
-    try:
-        shape = np.broadcast_shapes(first.shape, second.shape)
-    except ValueError:
-        shape = None
-    if shape != output.shape:
-        raise UnsupportedError("its inputs do not broadcast to its output's shape")
+    first, second = broadcast(first, second, output)
     if op.output_scaling[1] > 30:
         raise UnsupportedError("its scales multiply by 2^30 or more; quantise again")
-    first, second = (t.view(*(1,) * (len(shape) - len(t.shape)), *t.shape) for t in (first, second))
-    if (scalar := _scalar(second)) is not None:
+    if first.data is not None and second.data is not None:
+        node.fold(op.evaluate(first.data, second.data))
+    elif (scalar := _scalar(second)) is not None:
         node.emit(Table.of(lambda x: op.evaluate(x, scalar), first), (first,), output)
     elif (scalar := _scalar(first)) is not None:
         node.emit(Table.of(lambda x: op.evaluate(scalar, x), second), (second,), output)

@@ -7,9 +7,21 @@ import numpy as np
 import tflite
 
 from codegen.graph import Array, Layer, Ranges, Tensor
-from codegen.operators.node import Node, UnsupportedError, activation_range, imports, int8
+from codegen.operators.node import (
+    Node,
+    UnsupportedError,
+    activation_range,
+    imports,
+    int8,
+    require_shape,
+)
 from codegen.operators.window import Slide, Windowed, read_slides
 from codegen.quantization import quantize_multiplier, rescale
+
+_WINDOWS = "any kernel, stride and dilation, SAME and VALID"
+_WEIGHTS = (
+    "int8 or packed int4 weights, scales per tensor or channel, optional bias, fused activations"
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,29 +96,41 @@ class Conv(Windowed):
         return replace(self.keeping_filters(kept), groups=len(kept))
 
 
-@imports("CONV_2D")
+@imports("CONV_2D", note=f"{_WINDOWS}, groups, batches; {_WEIGHTS}")
 def _import_convolution(node: Node) -> None:
-    _emit_windowed(node, node.options(tflite.Conv2DOptions), _weights(node, rank=4))
+    _emit_windowed(node, node.options(tflite.Conv2DOptions), read_weights(node, rank=4))
 
 
-@imports("DEPTHWISE_CONV_2D")
+@imports("DEPTHWISE_CONV_2D", note=f"{_WINDOWS}, depth multipliers, batches; {_WEIGHTS}")
 def _import_depthwise(node: Node) -> None:
-    weights = _weights(node, rank=4)
+    weights = read_weights(node, rank=4)
     if len(weights) != 1:
-        raise UnsupportedError("its weights must have the shape 1 × height × width × channels")
-    _emit_windowed(node, node.options(tflite.DepthwiseConv2DOptions), weights.swapaxes(0, 3))
+        raise UnsupportedError(
+            "its weights must have the shape 1 × height × width × channels; export again"
+        )
+    options = node.options(tflite.DepthwiseConv2DOptions)
+    # Some converters leave the multiplier 0, since the shapes tell it.
+    if options.DepthMultiplier() * node.input(0).channels not in (0, weights.shape[3]):
+        raise UnsupportedError(
+            "its depth multiplier contradicts its weights; export the model again"
+        )
+    _emit_windowed(node, options, weights.swapaxes(0, 3))
 
 
-@imports("FULLY_CONNECTED")
+@imports("FULLY_CONNECTED", note=f"batches, `keep_num_dims`; {_WEIGHTS}")
 def _import_fully_connected(node: Node) -> None:
     options = node.options(tflite.FullyConnectedOptions)
     if options.WeightsFormat() != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
         raise UnsupportedError("its weights are shuffled; export with the default format")
-    source, output, weights = int8(node.input(0)), int8(node.output), _weights(node, rank=2)
+    source, output, weights = int8(node.input(0)), int8(node.output), read_weights(node, rank=2)
     units, depth = weights.shape
     if output.channels != units or source.size * units != output.size * depth:
-        raise UnsupportedError("the shapes of its input, weights and output do not agree")
-    op = _convolution(node, options, weights.reshape(units, 1, 1, depth))
+        raise UnsupportedError(
+            "the shapes of its input, weights and output do not agree; export the model again"
+        )
+    rows = source.shape[:-1] if options.KeepNumDims() else (source.size // depth,)
+    require_shape(output, (*rows, units))
+    op = read_filters(node, options, weights.reshape(units, 1, 1, depth), source)
     node.emit(op, (source.view(*output.shape[:-1], depth),), output)
 
 
@@ -117,14 +141,16 @@ def _emit_windowed(node: Node, options: Any, weights: Array) -> None:
     rows, columns = read_slides(options, source, output, (height, width), dilation)
     groups, spare = divmod(source.channels, depth)
     if spare or filters != output.channels or filters % groups:
-        raise UnsupportedError("the channels of its input, weights and output do not agree")
-    op = _convolution(node, options, weights)
+        raise UnsupportedError(
+            "the channels of its input, weights and output do not agree; export the model again"
+        )
+    op = read_filters(node, options, weights, source)
     op = replace(op, rows=rows, columns=columns, groups=groups, batches=source.shape[0])
     node.emit(op, (source,), output)
 
 
-def _weights(node: Node, rank: int) -> Array:
-    int8(node.input(0))
+def read_weights(node: Node, rank: int) -> Array:
+    int8(node.output)
     tensor = node.input(1)
     if tensor.dtype not in ("int8", "int4") or tensor.zero_point:
         raise UnsupportedError(
@@ -132,12 +158,27 @@ def _weights(node: Node, rank: int) -> Array:
             "quantise weights to symmetric int8 or int4"
         )
     if len(tensor.shape) != rank:
-        raise UnsupportedError(f"{tensor.name} must have {rank} dimensions")
+        raise UnsupportedError(f"{tensor.name} must have {rank} dimensions; export the model again")
+    if tensor.data is None:
+        raise UnsupportedError(f"its weights {tensor.name} are computed; make them a constant")
+    filter_axis = 3 if node.operator == "DEPTHWISE_CONV_2D" else 0
+    if tensor.channel_scales is not None and tensor.quantized_axis != filter_axis:
+        raise UnsupportedError(
+            f"the scales of {tensor.name} are not one for each filter; quantise again"
+        )
     return node.constant(1)
 
 
-def _convolution(node: Node, options: Any, weights: Array) -> Conv:
-    source, output = node.input(0), node.output
+def read_filters(
+    node: Node, options: Any, weights: Array, source: Tensor, bias_slot: int = 2
+) -> Conv:
+    """A convolution's arithmetic, with no window yet."""
+    output = node.output
+    bias_type = options.QuantizedBiasType() if hasattr(options, "QuantizedBiasType") else 0
+    if bias_type not in (0, tflite.TensorType.INT32):
+        raise UnsupportedError(
+            "it asks for sums that are not int32; export with the default bias type"
+        )
     scales = _filter_scales(node.input(1), len(weights))
     multipliers, exponents = np.array(
         [quantize_multiplier(source.scale * scale / output.scale) for scale in scales], np.int64
@@ -146,7 +187,7 @@ def _convolution(node: Node, options: Any, weights: Array) -> Conv:
         raise UnsupportedError("its scales multiply by 2^30 or more; quantise again")
     return Conv(
         weights=weights,
-        bias=_bias(node, len(weights)),
+        bias=_bias(node, bias_slot, len(weights)),
         multipliers=multipliers,
         exponents=exponents,
         input_zero_point=source.zero_point,
@@ -160,14 +201,18 @@ def _filter_scales(weights: Tensor, filters: int) -> Array:
     scales = weights.channel_scales
     scales = np.full(filters, weights.scale) if scales is None else scales
     if len(scales) != filters or not (np.isfinite(scales) & (scales >= 0)).all():
-        raise UnsupportedError(f"{weights.name} needs one scale, or one for each filter")
+        raise UnsupportedError(
+            f"{weights.name} needs one scale, or one for each filter; quantise again"
+        )
     return scales
 
 
-def _bias(node: Node, filters: int) -> Array:
-    bias = node.optional(2)
+def _bias(node: Node, slot: int, filters: int) -> Array:
+    bias = node.optional(slot)
     if bias is None:
         return np.zeros(filters, np.int64)
     if bias.dtype != "int32" or bias.size != filters:
-        raise UnsupportedError(f"{bias.name} must be int32, with one value for each filter")
-    return node.constant(2).astype(np.int64).ravel()
+        raise UnsupportedError(
+            f"{bias.name} must be int32, with one value for each filter; quantise again"
+        )
+    return node.constant(slot).astype(np.int64).ravel()

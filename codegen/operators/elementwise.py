@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from codegen.graph import Axis, Layer, Operator, Span
+import numpy as np
+
+from codegen.graph import Axis, Layer, Operator, Span, Tensor
+from codegen.operators.node import UnsupportedError, require_shape
 
 
 class Elementwise(Operator):
@@ -23,3 +26,18 @@ class Elementwise(Operator):
         tensor, output = layer.inputs[slot], layer.output
         same = tensor.shape == output.shape and tensor.pixel_bytes == output.pixel_bytes
         return same and self.is_rowwise(layer)
+
+
+def broadcast(first: Tensor, second: Tensor, output: Tensor) -> tuple[Tensor, Tensor]:
+    """Both operands with the output's rank, if they broadcast to its shape."""
+    try:
+        require_shape(output, np.broadcast_shapes(first.shape, second.shape))
+    except ValueError:
+        raise UnsupportedError(
+            f"the shapes {first.shape} and {second.shape} do not broadcast; export the model again"
+        ) from None
+
+    def widened(tensor: Tensor) -> Tensor:
+        return tensor.view(*(1,) * (len(output.shape) - len(tensor.shape)), *tensor.shape)
+
+    return widened(first), widened(second)

@@ -1,22 +1,43 @@
-"""PAD. Before a convolution it is folded away."""
+"""PAD and PADV2. Before a convolution they are folded away."""
 
 from dataclasses import dataclass
 
-from codegen.graph import Operator
-from codegen.operators.node import Node, UnsupportedError, imports, int8
+import numpy as np
+
+from codegen.operators.node import (
+    Node,
+    UnsupportedError,
+    imports,
+    int8,
+    require_shape,
+    same_quantization,
+)
+from codegen.operators.select import FILL, Select, selection
 
 
-@dataclass(frozen=True, eq=False)
-class Pad(Operator):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pad(Select):
     before: tuple[int, ...]
-    value: int
+
+    @property
+    def value(self) -> int:
+        return self.fill
 
 
-@imports("PAD")
+@imports("PAD", "PADV2", note="any axes; folded into a convolution after it")
 def _import_pad(node: Node) -> None:
-    source, output, amounts = int8(node.input(0)), int8(node.output), node.constant(1)
-    if amounts.shape != (len(source.shape), 2) or (amounts < 0).any():
-        raise UnsupportedError("it needs two amounts, 0 or more, for each dimension")
-    if tuple(amounts.sum(axis=1) + source.shape) != output.shape:
-        raise UnsupportedError("its output's shape does not follow from its amounts")
-    node.emit(Pad(tuple(amounts[:, 0].tolist()), output.zero_point), (source,), output)
+    source, output = int8(node.input(0)), int8(node.output)
+    amounts = node.integers(1, count=2 * len(source.shape))
+    if min(amounts, default=0) < 0:
+        raise UnsupportedError("it pads by a negative amount; use a SLICE")
+    axes = list(zip(source.shape, amounts[::2], amounts[1::2], strict=True))
+    require_shape(output, tuple(map(sum, axes)))
+    fill = output.zero_point
+    if value := node.optional(2):
+        same_quantization(int8(value), output)
+        require_shape(value.view(value.size), ())
+        fill = int(node.constant(2).item())
+    picks = [np.pad(np.arange(size), edges, constant_values=FILL) for size, *edges in axes]
+    op = selection(source.shape, picks)
+    pad = Pad(op.rows, op.columns, op.channels, fill, before=tuple(amounts[::2]))
+    node.emit(pad, (source,), output)

@@ -1,16 +1,24 @@
-"""AVERAGE_POOL_2D, MAX_POOL_2D and MEAN: a window reduced channel by channel."""
+"""AVERAGE_POOL_2D and MAX_POOL_2D: a window reduced channel by channel."""
 
 from dataclasses import dataclass
-from math import prod
 from typing import Any, Literal, Self
 
 import numpy as np
 import tflite
 
-from codegen.graph import Array, Layer, Ranges, Tensor
-from codegen.operators.node import Node, UnsupportedError, activation_range, imports, int8
-from codegen.operators.window import Slide, Windowed, read_slides
-from codegen.quantization import quantize_multiplier
+from codegen.graph import Array, Layer, Ranges
+from codegen.operators.node import (
+    Node,
+    UnsupportedError,
+    activation_range,
+    imports,
+    int8,
+    same_quantization,
+)
+from codegen.operators.window import Windowed, read_slides
+
+MAX_SUMMED = 2**22
+"""Keeps a sum of bytes within 32 bits."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,14 +46,23 @@ class Pool(Windowed):
         return self
 
 
-@imports("AVERAGE_POOL_2D", "MAX_POOL_2D")
+@imports(
+    "AVERAGE_POOL_2D",
+    "MAX_POOL_2D",
+    note="any kernel and stride, SAME and VALID, batches, fused activations",
+)
 def _import_pool(node: Node) -> None:
     source, output = int8(node.input(0)), int8(node.output)
     options = node.options(tflite.Pool2DOptions)
     kernel = options.FilterHeight(), options.FilterWidth()
     rows, columns = read_slides(options, source, output, kernel)
     if source.channels != output.channels:
-        raise UnsupportedError("its input and output must have the same channels")
+        raise UnsupportedError("its input and output differ in channels; export the model again")
+    # LiteRT allows this much, and neither runtime rescales.
+    if abs(source.scale - output.scale) > 1e-6 or source.zero_point != output.zero_point:
+        same_quantization(source, output)
+    if min(rows.kernel, source.rows) * min(columns.kernel, source.columns) > MAX_SUMMED:
+        raise UnsupportedError(f"it sums more than {MAX_SUMMED:,} values; pool in two steps")
     op = Pool(
         kind="max" if node.operator == "MAX_POOL_2D" else "average",
         rows=rows,
@@ -54,43 +71,3 @@ def _import_pool(node: Node) -> None:
         clamp=activation_range(options.FusedActivationFunction(), output),
     )
     node.emit(op, (source,), output)
-
-
-@imports("MEAN")
-def _import_mean(node: Node) -> None:
-    source, output = int8(node.input(0)), int8(node.output)
-    source, output, rows, columns = reduction_window(source, output, node.constant(1))
-    count = rows.kernel * columns.kernel
-    multiplier, exponent = quantize_multiplier(source.scale / output.scale)
-    bits = min(count.bit_length() - 1, 32, 31 + exponent)
-    op = Pool(
-        kind="mean",
-        rows=rows,
-        columns=columns,
-        mean_scaling=((multiplier << bits) // count, exponent - bits),
-        input_zero_point=source.zero_point,
-        output_zero_point=output.zero_point,
-    )
-    node.emit(op, (source,), output)
-
-
-def reduction_window(
-    source: Tensor, output: Tensor, axes: Array
-) -> tuple[Tensor, Tensor, Slide, Slide]:
-    """Views of both tensors, and the window, that make a reduction over `axes` a pooling."""
-    shape, rank = source.shape, len(source.shape)
-    if not all(-rank <= axis < rank for axis in axes.ravel()):
-        raise UnsupportedError("an axis lies outside its input's dimensions")
-    reduced = {int(axis) % rank for axis in axes.ravel()}
-    if output.size != prod(size for axis, size in enumerate(shape) if axis not in reduced):
-        raise UnsupportedError("its output's shape does not follow from its axes")
-    if rank == 4 and shape[0] == 1 and 3 not in reduced:
-        height, width = (shape[axis] if axis in reduced else 1 for axis in (1, 2))
-        output = output.view(1, shape[1] // height, shape[2] // width, shape[3])
-        return source, output, Slide(height), Slide(width)
-    spread = sorted(axis for axis in reduced if shape[axis] > 1) or [rank]
-    if any(shape[axis] > 1 for axis in set(range(spread[0], spread[-1])) - reduced):
-        raise UnsupportedError("its axes are not adjacent; reduce them one operator at a time")
-    outer, inner = prod(shape[: spread[0]]), prod(shape[spread[-1] + 1 :])
-    count = source.size // (outer * inner)
-    return source.view(outer, count, inner), output.view(outer, 1, inner), Slide(), Slide(count)

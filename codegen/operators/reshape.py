@@ -1,11 +1,47 @@
-"""RESHAPE, which moves no byte."""
+"""RESHAPE, SQUEEZE and EXPAND_DIMS, which move no byte."""
 
-from codegen.operators.node import Node, UnsupportedError, imports
+from math import prod
+
+import tflite
+
+from codegen.operators.node import Node, UnsupportedError, axis_of, imports, movable, require_shape
+
+_NOTE = "costs nothing"
 
 
-@imports("RESHAPE")
+@imports("RESHAPE", note=_NOTE)
 def _import_reshape(node: Node) -> None:
-    source, output = node.input(0), node.output
-    if (source.size, source.dtype) != (output.size, output.dtype):
-        raise UnsupportedError("its input and output differ in size or type")
+    target = node.optional(1)
+    # As in TFLite, a second input that is not a list of sizes is ignored.
+    if target is not None and len(target.shape) == 1:
+        sizes = node.integers(1)
+        if sizes.count(-1) == 1 and (others := -prod(sizes)) > 0:
+            sizes[sizes.index(-1)] = node.input(0).size // others
+        require_shape(node.output, tuple(sizes))
+    _alias(node)
+
+
+@imports("SQUEEZE", note=_NOTE)
+def _import_squeeze(node: Node) -> None:
+    source, options = node.input(0), node.options(tflite.SqueezeOptions)
+    axes = {axis_of(source, options.SqueezeDims(i)) for i in range(options.SqueezeDimsLength())}
+    axes = axes or {axis for axis, size in enumerate(source.shape) if size == 1}
+    require_shape(node.output, tuple(n for axis, n in enumerate(source.shape) if axis not in axes))
+    _alias(node)
+
+
+@imports("EXPAND_DIMS", note=_NOTE)
+def _import_expand_dims(node: Node) -> None:
+    shape, axis = node.input(0).shape, axis_of(node.output, node.integer(1))
+    require_shape(node.output, (*shape[:axis], 1, *shape[axis:]))
+    _alias(node)
+
+
+def _alias(node: Node) -> None:
+    source = node.input(0)
+    movable(source, node.output)
+    if source.size != node.output.size:
+        raise UnsupportedError(
+            "its input and output differ in size; export with a fixed input size"
+        )
     node.alias(source)

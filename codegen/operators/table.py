@@ -8,6 +8,7 @@ import numpy as np
 
 from codegen.graph import Array, Layer, Ranges, Tensor
 from codegen.operators.elementwise import Elementwise
+from codegen.operators.node import Node, same_shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,3 +28,13 @@ class Table(Elementwise):
 
     def keeping_channels(self, kept: Array) -> Self:
         return self
+
+
+def emit_table(node: Node, results: Array) -> None:
+    """An operator with one input, given its unclamped result for each value of that input."""
+    source = node.input(0)
+    output, results = same_shape(source, node.output), np.clip(results, *node.output.limits)
+    if source.data is None:
+        node.emit(Table(results), (source,), output)
+    else:
+        node.fold(results[source.data.astype(np.int64) - source.limits[0]])

@@ -8,6 +8,9 @@ import tflite
 from codegen.graph import Axis, Layer, Operator, Span, Tensor
 from codegen.operators.node import UnsupportedError
 
+# TFLite keeps strides and padding in 16 bits.
+_MAX_REACH = 2**15 - 1
+
 
 @dataclass(frozen=True)
 class Slide:
@@ -66,16 +69,28 @@ def read_slides(
 ) -> tuple[Slide, Slide]:
     """The window that an operator's padding and strides describe."""
     if len(source.shape) != 4 or len(output.shape) != 4 or source.shape[0] != output.shape[0]:
-        raise UnsupportedError("its input and output must be NHWC with the same batch")
+        raise UnsupportedError(
+            "its input and output must be NHWC with one batch size; export again"
+        )
+    if options.Padding() not in (tflite.Padding.SAME, tflite.Padding.VALID):
+        raise UnsupportedError("its padding is neither SAME nor VALID; export the model again")
     slides = []
     for axis, stride in enumerate((options.StrideH(), options.StrideW())):
         if min(kernel[axis], stride, dilation[axis]) < 1:
-            raise UnsupportedError("its kernel, stride and dilation must be 1 or more")
+            raise UnsupportedError(
+                "its kernel, stride or dilation is below 1; export the model again"
+            )
         size, reach = source.shape[axis + 1], Slide(kernel[axis], 1, dilation[axis]).reach
+        if max(reach, stride, dilation[axis]) > _MAX_REACH:
+            raise UnsupportedError(
+                f"its window spans more than {_MAX_REACH:,} pixels; use a smaller one"
+            )
         covered = size if options.Padding() == tflite.Padding.SAME else size - reach + 1
         outputs = -(-covered // stride)
         if outputs != output.shape[axis + 1]:
-            raise UnsupportedError("its output's shape does not follow from its options")
+            raise UnsupportedError(
+                "its output's shape does not follow from its options; export with a fixed input size"
+            )
         pad = max((outputs - 1) * stride + reach - size, 0) // 2
         slides.append(Slide(kernel[axis], stride, dilation[axis], pad))
     return slides[0], slides[1]

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from codegen.graph import Graph
+from codegen.passes.dilation import fold_dilation
 from codegen.passes.fusion import drop_unused_layers, fold_padding, fuse_tables
 from codegen.passes.order import order_for_memory
 from codegen.passes.prune import prune_channels
@@ -12,6 +13,7 @@ from codegen.passes.unsigned import store_unsigned, take_unsigned_inputs
 @lru_cache(maxsize=8)
 def optimize(graph: Graph, *, prune: bool, unsigned_inputs: bool) -> Graph:
     graph = drop_unused_layers(graph)
+    graph = fold_dilation(graph)
     graph = fold_padding(graph)
     graph = fuse_tables(graph)
     if prune:

@@ -1,0 +1,11 @@
+"""The most that a model may hold. Far above what fits a microcontroller, and quick to check."""
+
+MAX_FILE_BYTES = 128 << 20
+MAX_OPERATORS = 10_000
+MAX_TENSORS = 50_000
+MAX_TENSOR_VALUES = 1 << 25
+MAX_RANK = 6
+MAX_SIDE = 1 << 18
+"""The rows of an activation, counted over all its leading axes, or its columns."""
+MAX_CONSTANT_VALUES = 1 << 27
+"""In all. A constant counts once for each operator that reads it, as each stores its own copy."""

@@ -1,0 +1,64 @@
+"""CONCATENATION and PACK."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+import tflite
+
+from codegen.graph import Layer, Tensor
+from codegen.operators.elementwise import Elementwise
+from codegen.operators.node import (
+    Node,
+    UnsupportedError,
+    axis_of,
+    imports,
+    movable,
+    require_shape,
+    same_quantization,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenate(Elementwise):
+    """Each output pixel is the inputs' pixels, one after another."""
+
+    def is_pixelwise(self, layer: Layer[Any], slot: int) -> bool:
+        return False
+
+
+@imports("CONCATENATION", note="any axis; all tensors share one scale and zero point")
+def _import_concatenation(node: Node) -> None:
+    options = node.options(tflite.ConcatenationOptions)
+    if options.FusedActivationFunction() != tflite.ActivationFunctionType.NONE:
+        raise UnsupportedError("it has a fused activation; make that an operator of its own")
+    _emit(node, node.every_input(), axis_of(node.output, options.Axis()))
+
+
+@imports("PACK", note="as CONCATENATION")
+def _import_pack(node: Node) -> None:
+    options, parts = node.options(tflite.PackOptions), node.every_input()
+    if options.ValuesCount() != len(parts):
+        raise UnsupportedError("its count is not that of its inputs; export the model again")
+    axis = axis_of(node.output, options.Axis())
+    _emit(node, [part.view(*part.shape[:axis], 1, *part.shape[axis:]) for part in parts], axis)
+
+
+def _emit(node: Node, parts: list[Tensor], axis: int) -> None:
+    output = node.output
+    outer, inner = output.shape[:axis], output.shape[axis + 1 :]
+    lengths = [part.size // prod(outer + inner) for part in parts]
+    require_shape(output, (*outer, sum(lengths), *inner))
+    for part, length in zip(parts, lengths, strict=True):
+        require_shape(part, (*outer, length, *inner))
+        movable(part, output)
+        same_quantization(part, output)
+    constants = [part.data for part in parts if part.data is not None]
+    if len(constants) == len(parts):
+        node.fold(np.concatenate(constants, axis))
+    elif len(parts) == 1:
+        node.alias(parts[0])
+    else:
+        *pixels, joined = (t.view(*outer, t.size // prod(outer)) for t in (*parts, output))
+        node.emit(Concatenate(), tuple(pixels), joined)

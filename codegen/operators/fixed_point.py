@@ -1,0 +1,76 @@
+"""The Q-format functions that TFLite's LOGISTIC, TANH and SOFTMAX are defined by.
+
+They run while the code is generated, to fill tables. Values are 32-bit numbers in int64 arrays.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from codegen.graph import Array
+from codegen.quantization import rescale
+
+ONE = 2**31 - 1
+"""As near to 1 as a number with no integer bits comes."""
+
+
+def multiply(a: ArrayLike, b: ArrayLike) -> Array:
+    """The rounded product. Its integer bits are those of both factors together."""
+    return rescale(a, b, 0)
+
+
+def shift_right(values: Array, bits: int) -> Array:
+    """Divide by a power of two, rounding ties away from zero."""
+    half = (1 << bits) >> 1
+    return np.asarray(np.sign(values) * ((np.abs(values) + half) >> bits))
+
+
+def input_radius(integer_bits: int, exponent: int) -> int:
+    """The largest input that TFLite lets into a number with so many integer bits."""
+    return math.floor((2**integer_bits - 1) * 2.0 ** (31 - integer_bits - exponent))
+
+
+def exp_of_negative(x: Array, integer_bits: int) -> Array:
+    """e^x for x ≤ 0: a polynomial on the last quarter, and one factor for each bit above it."""
+    quarter = 1 << (29 - integer_bits)
+    rest = (x & (quarter - 1)) - quarter
+    result = _exp_in_last_quarter(rest << integer_bits)
+    for bit in range(integer_bits + 2):
+        factor = _constant(math.exp(-(2.0**bit) / 4))
+        result = np.where((rest - x) & (quarter << bit), multiply(result, factor), result)
+    return np.where(x == 0, ONE, result)
+
+
+def logistic(x: Array, integer_bits: int) -> Array:
+    positive = np.minimum(_two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits)) << 1, ONE)
+    return np.select([x > 0, x < 0], [positive, ONE - positive], 1 << 30)
+
+
+def tanh(x: Array, integer_bits: int) -> Array:
+    ratio = _two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits + 1))
+    return np.asarray(np.sign(x) * np.minimum((ratio - (1 << 29)) << 2, ONE))
+
+
+def _constant(real: float, integer_bits: int = 0) -> int:
+    return round(real * 2 ** (31 - integer_bits))
+
+
+def _exp_in_last_quarter(a: Array) -> Array:
+    """Taylor's series to the fourth power, around −1/8."""
+    x = a + _constant(1 / 8)
+    square = multiply(x, x)
+    higher = shift_right(multiply(square, square), 2) + multiply(square, x)
+    series = x + shift_right(multiply(higher, _constant(1 / 3)) + square, 1)
+    centre = _constant(math.exp(-1 / 8))
+    return np.asarray(centre + multiply(centre, series))
+
+
+def _two_over_one_plus(x: Array) -> Array:
+    """With two integer bits, by three steps of Newton's division."""
+    half_divisor = (x + ONE + 1) >> 1
+    estimate = _constant(48 / 17, 2) + multiply(half_divisor, _constant(-32 / 17, 2))
+    for _ in range(3):
+        error = _constant(1, 2) - multiply(half_divisor, estimate)
+        estimate = estimate + (multiply(estimate, error) << 2)
+    return np.asarray(estimate)

@@ -1,0 +1,52 @@
+"""QUANTIZE between integer types."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codegen.operators.elementwise import Elementwise
+from codegen.operators.node import Node, UnsupportedError, imports, quantized, same_shape, scaling
+from codegen.operators.table import emit_table
+from codegen.quantization import rescale
+
+_RESULT_TYPES = {
+    "int8": ("int8", "uint8", "int16"),
+    "uint8": ("int8", "uint8"),
+    "int16": ("int8", "int16"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Requantize(Elementwise):
+    """To or from 16 bits. Between bytes a table does it."""
+
+    scaling: tuple[int, int]
+
+
+@imports(
+    "QUANTIZE",
+    note="int8 to and from int8, uint8 and int16; from float32 on a model's input",
+)
+def _import_quantize(node: Node) -> None:
+    source = node.input(0)
+    if source.dtype == "float32":
+        raise UnsupportedError(
+            f"{source.name} is float32 inside the model; quantise the whole model to int8"
+        )
+    quantized(source, *_RESULT_TYPES)
+    output = quantized(node.output, *_RESULT_TYPES[source.dtype])
+    low, high = source.limits
+    factor = scaling(source.scale / output.scale, largest=high - low)
+    if "int16" in (source.dtype, output.dtype):
+        node.emit(Requantize(factor), (source,), same_shape(source, output))
+    else:
+        centred = np.arange(low, high + 1) - source.zero_point
+        emit_table(node, rescale(centred, *factor) + output.zero_point)
+
+
+@imports("DEQUANTIZE", note="to float32 on a model's output")
+def _import_dequantize(node: Node) -> None:
+    raise UnsupportedError(
+        f"{node.output.name} is {node.output.dtype} inside the model; "
+        "quantise the whole model to int8"
+    )

@@ -1,0 +1,74 @@
+"""MEAN and REDUCE_MAX, as pooling over the reduced axes."""
+
+from dataclasses import replace
+from math import prod
+
+import tflite
+
+from codegen.graph import Tensor
+from codegen.operators.node import (
+    Node,
+    UnsupportedError,
+    axis_of,
+    imports,
+    int8,
+    require_shape,
+    same_quantization,
+    scaling,
+)
+from codegen.operators.pool import MAX_SUMMED, Pool
+from codegen.operators.transpose import transposition
+from codegen.operators.window import Slide
+
+
+@imports("MEAN", note="any axes")
+def _import_mean(node: Node) -> None:
+    source, output, rows, columns = _as_pooling(node)
+    count = rows.kernel * columns.kernel
+    if count > MAX_SUMMED:
+        raise UnsupportedError(f"it sums more than {MAX_SUMMED:,} values; reduce in two steps")
+    multiplier, exponent = scaling(source.scale / output.scale, largest=2 * 255)
+    bits = min(count.bit_length() - 1, 32, 31 + exponent)
+    op = Pool(
+        kind="mean",
+        rows=rows,
+        columns=columns,
+        mean_scaling=((multiplier << bits) // count, exponent - bits),
+        input_zero_point=source.zero_point,
+        output_zero_point=output.zero_point,
+    )
+    node.emit(op, (source,), output)
+
+
+@imports("REDUCE_MAX", note="any axes; the output keeps the input's scale and zero point")
+def _import_reduce_max(node: Node) -> None:
+    source, output, rows, columns = _as_pooling(node)
+    same_quantization(source, output)
+    node.emit(Pool(kind="max", rows=rows, columns=columns), (source,), output)
+
+
+def _as_pooling(node: Node) -> tuple[Tensor, Tensor, Slide, Slide]:
+    """Views of the input and the output, and the window that leads from one to the other."""
+    source, output = int8(node.input(0)), int8(node.output)
+    shape, rank = source.shape, len(source.shape)
+    reduced = {axis_of(source, axis) for axis in node.integers(1)}
+    kept = [axis for axis in range(rank) if axis not in reduced]
+    left = range(rank) if node.options(tflite.ReducerOptions).KeepDims() else kept
+    require_shape(output, tuple(1 if axis in reduced else shape[axis] for axis in left))
+    if rank == 4 and shape[0] == 1 and 3 not in reduced:
+        height, width = (shape[axis] if axis in reduced else 1 for axis in (1, 2))
+        output = output.view(1, shape[1] // height, shape[2] // width, shape[3])
+        return source, output, Slide(height), Slide(width)
+
+    spread = sorted(axis for axis in reduced if shape[axis] > 1) or [rank]
+    inner = prod(shape[spread[-1] + 1 :])
+    if any(shape[axis] > 1 for axis in kept if spread[0] < axis < spread[-1]):
+        # Kept axes lie between reduced ones, so the reduced ones are first moved to the end.
+        order, inner = [*kept, *sorted(reduced)], 1
+        moved = replace(
+            source, index=-2 - node.index, shape=tuple(shape[a] for a in order), data=None
+        )
+        node.emit(transposition(source, order), (source,), moved)
+        source = moved
+    outer, count = output.size // inner, source.size // output.size
+    return source.view(outer, count, inner), output.view(outer, 1, inner), Slide(), Slide(count)

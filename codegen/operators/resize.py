@@ -1,0 +1,80 @@
+"""RESIZE_NEAREST_NEIGHBOR and RESIZE_BILINEAR."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tflite
+
+from codegen.graph import Array, Tensor
+from codegen.operators.node import Node, UnsupportedError, imports, int8, require_shape
+from codegen.operators.select import Looking, Lookup, emit_selection
+
+_STEP = 1 << 10
+_NOTE = "any size; `align_corners` and `half_pixel_centers`"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Bilinear(Looking):
+    """Each output pixel blends the input pixels around its place."""
+
+    rows_in_steps: Array
+    columns_in_steps: Array
+    """The places, in 1024ths of a pixel."""
+
+
+@imports("RESIZE_NEAREST_NEIGHBOR", note=_NOTE)
+def _import_nearest(node: Node) -> None:
+    source, output = _images(node)
+    options = node.options(tflite.ResizeNearestNeighborOptions)
+    picks = [np.arange(size) for size in source.shape]
+    for axis in (1, 2):
+        picks[axis] = _nearest(source.shape[axis], output.shape[axis], options)
+    emit_selection(node, source, picks, output)
+
+
+@imports("RESIZE_BILINEAR", note=_NOTE)
+def _import_bilinear(node: Node) -> None:
+    source, output = _images(node)
+    options = node.options(tflite.ResizeBilinearOptions)
+    if options.AlignCorners() and options.HalfPixelCenters():
+        raise UnsupportedError("it has both align_corners and half_pixel_centers; choose one")
+    images, height, width, _ = source.shape
+    columns = _places(width, output.shape[2], options)
+    rows = _places(height, output.shape[1], options)
+    rows = (np.arange(images)[:, None] * height * _STEP + rows).ravel()
+    lookups = (Lookup(places // _STEP, -(-places // _STEP)) for places in (rows, columns))
+    op = Bilinear(*lookups, rows_in_steps=rows, columns_in_steps=columns)
+    node.emit(op, (source,), output)
+
+
+def _images(node: Node) -> tuple[Tensor, Tensor]:
+    source, output = int8(node.input(0)), int8(node.output)
+    if len(source.shape) != 4:
+        raise UnsupportedError(f"{source.name} must be NHWC; reshape it to four dimensions")
+    require_shape(output, (source.shape[0], *node.integers(1, count=2), source.channels))
+    return source, output
+
+
+def _spans(old: int, new: int, options: Any) -> tuple[int, int]:
+    return (old - 1, new - 1) if options.AlignCorners() and new > 1 else (old, new)
+
+
+def _nearest(old: int, new: int, options: Any) -> Array:
+    """TFLite works these out in float32, and its rounding errors are part of the result."""
+    old_span, new_span = _spans(old, new, options)
+    centres = np.arange(new, dtype=np.float32) + np.float32(options.HalfPixelCenters() / 2)
+    places = (centres * (np.float32(old_span) / np.float32(new_span))).astype(np.float64)
+    return np.minimum(np.floor(places + options.AlignCorners() / 2).astype(np.int64), old - 1)
+
+
+def _places(old: int, new: int, options: Any) -> Array:
+    old_span, new_span = _spans(old, new, options)
+    step = (_STEP * old_span + new_span // 2) // new_span
+    places = np.arange(new) * step + options.HalfPixelCenters() * (step // 2 - _STEP // 2)
+    if places[-1] >= old * _STEP:
+        raise UnsupportedError(
+            f"from {old} to {new}, TFLite's rounded step reads past the input's edge; "
+            "resize by a power of two, or in two steps"
+        )
+    return np.asarray(np.clip(places, 0, (old - 1) * _STEP))

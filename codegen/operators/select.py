@@ -1,0 +1,163 @@
+"""SLICE, STRIDED_SLICE and SPLIT, and the copy that they share with padding and resizing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tflite
+
+from codegen.graph import Array, Axis, Layer, Operator, Span, Tensor
+from codegen.operators.node import Node, UnsupportedError, axis_of, imports, movable, require_shape
+
+FILL = -1
+"""In place of a source position: the element is the fill value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """For each output position along an axis, the source positions from `first` to `last`."""
+
+    first: Array
+    last: Array
+
+    @cached_property
+    def _envelope(self) -> tuple[list[int], list[int]]:
+        starts = np.where(self.first == FILL, self.last.max() + 1, self.first)
+        ends = np.maximum.accumulate(self.last + 1)
+        return np.minimum.accumulate(starts[::-1])[::-1].tolist(), ends.tolist()
+
+    def reads(self, span: Span) -> Span:
+        """Both ends rise with the span's, even where the positions do not."""
+        starts, ends = self._envelope
+        return min(starts[span[0]], ends[span[1] - 1]), ends[span[1] - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Looking(Operator):
+    """An operator whose source rows and columns are listed."""
+
+    rows: Lookup
+    columns: Lookup
+
+    def is_rowwise(self, layer: Layer[Any]) -> bool:
+        return True
+
+    def reads(self, layer: Layer[Any], slot: int, axis: Axis, span: Span) -> Span:
+        return (self.columns if axis else self.rows).reads(span)
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Looking):
+    """Copies the chosen rows, columns and channels."""
+
+    channels: Array
+    fill: int = 0
+
+
+def source_rows(shape: Sequence[int], picks: Sequence[Array]) -> Array:
+    """The rows that picks along each of the leading axes come to."""
+    rows = np.zeros(1, np.int64)
+    for size, pick in zip(shape, picks, strict=False):
+        outside = (rows[:, None] == FILL) | (pick == FILL)
+        rows = np.where(outside, FILL, rows[:, None] * size + pick).ravel()
+    return rows
+
+
+def selection(shape: Sequence[int], picks: Sequence[Array], fill: int = 0) -> Select:
+    """`picks` lists the source positions along each axis of `shape`."""
+    *leading, columns, channels = [np.zeros(1, np.int64)] * (2 - len(picks)) + list(picks)
+    rows = source_rows(shape, leading)
+    return Select(Lookup(rows, rows), Lookup(columns, columns), channels, fill)
+
+
+def emit_selection(node: Node, source: Tensor, picks: Sequence[Array], output: Tensor) -> None:
+    """Pick from a constant at once, and from an activation when the model runs."""
+    movable(source, output)
+    shape = tuple(map(len, picks))
+    if source.data is not None:
+        node.fold(source.data[np.ix_(*picks)], output)
+    elif shape == source.shape and all((pick == np.arange(len(pick))).all() for pick in picks):
+        node.alias(source, output)
+    else:
+        node.emit(selection(source.shape, picks), (source,), output.view(*shape))
+
+
+@imports("SLICE")
+def _import_slice(node: Node) -> None:
+    source = node.input(0)
+    begins, sizes = (node.integers(slot, count=len(source.shape)) for slot in (1, 2))
+    picks = []
+    for begin, size, extent in zip(begins, sizes, source.shape, strict=True):
+        end = extent if size == -1 else begin + size
+        if not 0 <= begin < end <= extent:
+            raise UnsupportedError("the slice lies outside its input; export the model again")
+        picks.append(np.arange(begin, end))
+    require_shape(node.output, tuple(map(len, picks)))
+    emit_selection(node, source, picks, node.output)
+
+
+@imports("STRIDED_SLICE", note="negative strides and all five masks")
+def _import_strided_slice(node: Node) -> None:
+    source, options = node.input(0), node.options(tflite.StridedSliceOptions)
+    if options.Offset():
+        raise UnsupportedError("its ends are offsets; export it with absolute ends")
+    begins = node.integers(1)
+    bounds = zip(begins, *(node.integers(slot, count=len(begins)) for slot in (2, 3)), strict=True)
+    key = [_index_entry(options, 1 << bit, *bound) for bit, bound in enumerate(bounds)]
+    try:
+        shape = np.broadcast_to(False, source.shape)[tuple(key)].shape
+    except (IndexError, ValueError):
+        raise UnsupportedError(
+            "the slice does not suit its input; export the model again"
+        ) from None
+    require_shape(node.output, shape)
+    key = [entry for entry in key if entry is not None]
+    gap = key.index(...) if ... in key else len(key)
+    rest = len(source.shape) - len(key) + (... in key)
+    key[gap : gap + 1] = [slice(None)] * rest
+    picks = [
+        np.arange(size)[entry].reshape(-1) for size, entry in zip(source.shape, key, strict=True)
+    ]
+    emit_selection(node, source, picks, node.output)
+
+
+def _index_entry(options: Any, bit: int, begin: int, end: int, stride: int) -> Any:
+    """One entry of the numpy index that means the same."""
+    if options.EllipsisMask() & bit:
+        return ...
+    if options.NewAxisMask() & bit:
+        return None
+    start = None if options.BeginMask() & bit else begin
+    if not options.ShrinkAxisMask() & bit:
+        return slice(start, None if options.EndMask() & bit else end, stride)
+    if stride != 1:
+        raise UnsupportedError("an axis that it drops must have stride 1; export the model again")
+    return start or 0
+
+
+@imports("SPLIT", "SPLIT_V", "UNPACK", note="any axis", outputs=None)
+def _import_split(node: Node) -> None:
+    parts = len(node.outputs)
+    if node.operator == "UNPACK":
+        source, options = node.input(0), node.options(tflite.UnpackOptions)
+        axis, count = axis_of(source, options.Axis()), options.Num()
+        sizes = [1] * parts
+    elif node.operator == "SPLIT":
+        source, count = node.input(1), node.options(tflite.SplitOptions).NumSplits()
+        axis = axis_of(source, node.integer(0))
+        sizes = [source.shape[axis] // parts] * parts
+    else:
+        source, count = node.input(0), node.options(tflite.SplitVOptions).NumSplits()
+        axis, sizes = axis_of(source, node.integer(2)), node.integers(1, count=parts)
+        if -1 in sizes:
+            sizes[sizes.index(-1)] = source.shape[axis] - sum(sizes) - 1
+    if count != parts or sum(sizes) != source.shape[axis]:
+        raise UnsupportedError("its parts do not add up to its input; export the model again")
+    picks, start = [np.arange(size) for size in source.shape], 0
+    for output, size in zip(node.outputs, sizes, strict=True):
+        kept = () if node.operator == "UNPACK" else (size,)
+        require_shape(output, (*source.shape[:axis], *kept, *source.shape[axis + 1 :]))
+        picks[axis] = np.arange(start, start := start + size)
+        emit_selection(node, source, picks, output)

@@ -1,1 +1,7 @@
 """Board facts, start-up code and the test firmware."""
+
+from boards.board import FIRMWARE_FOLDER, Board, load, names
+from boards.errors import BoardError
+from boards.facts import Region
+
+__all__ = ["FIRMWARE_FOLDER", "Board", "BoardError", "Region", "load", "names"]

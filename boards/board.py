@@ -1,0 +1,190 @@
+"""A board's folder, read whole, so that it can travel to a host that does not have it."""
+
+import hashlib
+from dataclasses import asdict, dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from boards.clock import ClockSettings
+from boards.errors import BoardError
+from boards.facts import Core, Facts, Region, Uart
+from boards.schema import read_file
+from boards.units import format_hertz
+
+BUNDLED_FOLDER = Path(__file__).parent
+FIRMWARE_FOLDER = BUNDLED_FOLDER / "firmware"
+FACTS_FILE, PLATFORM_FILE = "board.yaml", "platform.repl"
+
+# What the test firmware needs beside a model of up to about 200 layers.
+FIRMWARE_SRAM_BYTES = 6 * 1024
+FIRMWARE_FLASH_BYTES = 16 * 1024
+
+MAX_BAUD_ERROR = 0.02
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    folder: Path
+    facts: Facts
+    startup: str | None  # C source
+    platform: str | None  # the chip's part of a Renode platform; None for silicon alone
+
+    @property
+    def core(self) -> Core:
+        return self.facts.core
+
+    @property
+    def clock_hz(self) -> int:
+        return self.facts.clock
+
+    @property
+    def regions(self) -> dict[str, Region]:
+        return dict(self.facts.sram)
+
+    @property
+    def default_region(self) -> str:
+        return next(iter(self.facts.sram))
+
+    @property
+    def uart(self) -> Uart:
+        return self.facts.uarts[self.facts.serial.port]
+
+    @property
+    def rough(self) -> bool:
+        """Whether modelled cycles are only a rough guide: the prices are a Cortex-M4's."""
+        return self.core != "cortex-m4"
+
+    @property
+    def max_flash_bytes(self) -> int:
+        return max(0, self.facts.flash.size - FIRMWARE_FLASH_BYTES)
+
+    def max_sram_bytes(self, region: str | None = None) -> int:
+        return self.region(region).size - FIRMWARE_SRAM_BYTES
+
+    @property
+    def fingerprint(self) -> str:
+        """Covers all that can change a measurement."""
+        facts = self.facts.model_dump_json(exclude={"description", "probe", "startup"})
+        return hashlib.sha256(repr((facts, self.startup)).encode()).hexdigest()[:16]
+
+    def region(self, name: str | None) -> Region:
+        if name is not None and name not in self.facts.sram:
+            raise BoardError(
+                f"{self.name} has no SRAM called {name}: "
+                f"set arena_region to {' or '.join(self.facts.sram)}."
+            )
+        return self.facts.sram[name or self.default_region]
+
+    def with_core(self, core: Core) -> "Board":
+        """The same memories and ports around another core, with no FPU."""
+        facts = self.facts.model_copy(update={"core": core, "fpu": None})
+        return replace(self, name=f"{self.name} ({core})", facts=facts)
+
+    def clock_settings(self, clock_hz: int) -> ClockSettings | None:
+        try:
+            return self.facts.clock_tree.settings(clock_hz) if self.facts.clock_tree else None
+        except BoardError as error:
+            raise BoardError(f"{self.name} {error}") from None
+
+    def check_clock(self, clock_hz: int) -> None:
+        if self.startup and not self.facts.clock_tree and clock_hz != self.clock_hz:
+            raise BoardError(
+                f"{self.name} has no clock_tree, so it runs only at {format_hertz(self.clock_hz)}. "
+                f"Change its {FACTS_FILE} and start-up code, or leave clock out."
+            )
+        bus_hz = clock_hz / self._serial_bus_divider(self.clock_settings(clock_hz))
+        baud = self.facts.serial.baud
+        scale, least = (256, 0x300) if self.uart.kind == "lpuart" else (1, 16)
+        divisor = scale * bus_hz / baud
+        too_slow = divisor >= (1 << 20 if self.uart.kind == "lpuart" else 1 << 16)
+        if divisor < least or too_slow or abs(round(divisor) / divisor - 1) > MAX_BAUD_ERROR:
+            raise BoardError(
+                f"{self.name} cannot make {baud} baud at {format_hertz(clock_hz)}: "
+                f"change the clock, or serial.baud in its {FACTS_FILE}."
+            )
+
+    def facts_header(self, clock_hz: int) -> str:
+        """board_facts.h, through which the firmware learns about the board."""
+        facts, uart, settings = self.facts, self.uart, self.clock_settings(clock_hz)
+        macros = {
+            "CLOCK_HZ": clock_hz,
+            "OSCILLATOR_HZ": facts.clock_tree.oscillator if facts.clock_tree else clock_hz,
+            "CORE_HAS_CACHES": int(self.core == "cortex-m7"),
+            "SERIAL_ADDRESS": uart.address,
+            "SERIAL_BAUD": facts.serial.baud,
+            "SERIAL_BUS_DIVIDER": self._serial_bus_divider(settings),
+            "SERIAL_IS_LPUART": int(uart.kind == "lpuart"),
+            "SERIAL_IS_USART_SR": int(uart.kind == "usart_sr"),
+        }
+        if settings:
+            macros |= {name.upper(): value for name, value in asdict(settings).items()}
+        if uart.enable is not None:
+            macros |= {"SERIAL_ENABLE": uart.enable, "SERIAL_ENABLE_BIT": uart.bit}
+        if facts.device_id:
+            macros["DEVICE_ID_ADDRESS"] = facts.device_id.address
+        if facts.gpio and facts.serial.tx and facts.serial.rx:
+            macros |= {"GPIO_ADDRESS": facts.gpio.address, "GPIO_ENABLE": facts.gpio.enable}
+            macros["SERIAL_AF"] = facts.serial.af or 0
+            for role, pin in (("TX", facts.serial.tx), ("RX", facts.serial.rx)):
+                macros[f"SERIAL_{role}_PORT"] = ord(pin[1]) - ord("A")
+                macros[f"SERIAL_{role}_PIN"] = int(pin[2:])
+        return "".join(f"#define {name} {value}u\n" for name, value in macros.items())
+
+    def _serial_bus_divider(self, settings: ClockSettings | None) -> int:
+        if settings is None:
+            return 1
+        on_apb1 = self.uart.bus == "apb1"
+        return settings.ahb_divider * (settings.apb1_divider if on_apb1 else settings.apb2_divider)
+
+
+def names() -> list[str]:
+    """The bundled boards."""
+    return sorted(path.parent.name for path in BUNDLED_FOLDER.glob(f"*/{FACTS_FILE}"))
+
+
+def load(name_or_path: str | Path, relative_to: Path | None = None) -> Board:
+    """A bundled board by name, or a user's by the path of its folder or of its board.yaml."""
+    path = _locate(str(name_or_path), relative_to or Path())
+    facts = read_file(path, Facts, BoardError)
+    folder = path.resolve().parent
+    has_platform = (folder / PLATFORM_FILE).exists()
+    board = Board(
+        name=folder.name,
+        folder=folder,
+        facts=facts,
+        startup=_read_text(folder / facts.startup, path) if facts.startup else None,
+        platform=_read_text(folder / PLATFORM_FILE, path) if has_platform else None,
+    )
+    try:
+        board.check_clock(board.clock_hz)
+    except BoardError as error:
+        raise BoardError(f"{path}: clock: {error}") from None
+    return board
+
+
+def _locate(name: str, relative_to: Path) -> Path:
+    if name.lower() in names():
+        return BUNDLED_FOLDER / name.lower() / FACTS_FILE
+    try:
+        path = relative_to / Path(name).expanduser()
+        for candidate in (path / FACTS_FILE, path):
+            if candidate.is_file():
+                return candidate
+    except (OSError, RuntimeError):
+        pass  # too long for a path, or the home of nobody: no board either way
+    close = get_close_matches(name.lower(), names(), n=1)
+    cure = f"Did you mean {close[0]}?" if close else f"The boards are {', '.join(names())}."
+    raise BoardError(
+        f"{name} is neither a known board nor a folder with a {FACTS_FILE}. {cure} "
+        "`dse boards new` describes a board of your own."
+    )
+
+
+def _read_text(path: Path, facts_path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise BoardError(
+            f"{facts_path} needs {path}, which cannot be read ({error.strerror}): check the path."
+        ) from None

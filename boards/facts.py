@@ -1,0 +1,103 @@
+"""The keys of board.yaml."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from boards.clock import ClockTree
+from boards.schema import Hertz, Section, Size
+
+Core = Literal["cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33"]
+Address = Annotated[int, Field(ge=0, le=0xFFFF_FFFF)]
+MIN_REGION_BYTES = 8 * 1024
+
+
+def _check_pin(pin: str) -> str:
+    if not re.fullmatch(r"P[A-K](1[0-5]|[0-9])", pin.upper()):
+        raise ValueError(f"{pin} is not a pin: write it as PA9.")
+    return pin.upper()
+
+
+Pin = Annotated[str, AfterValidator(_check_pin)]
+
+
+class Region(Section):
+    origin: Address
+    size: Size
+
+    @model_validator(mode="after")
+    def _check_extent(self) -> Self:
+        if self.origin % 1024 or self.size < MIN_REGION_BYTES or self.origin + self.size > 1 << 32:
+            raise ValueError("give an origin that is a multiple of 1024, and a size of 8k or more.")
+        return self
+
+
+class Serial(Section):
+    """The port that reaches the host."""
+
+    port: str
+    tx: Pin | None = None
+    rx: Pin | None = None
+    af: Annotated[int, Field(ge=0, le=15)] | None = None
+    baud: Annotated[int, Field(ge=9600, le=12_000_000)] = 115_200
+
+
+class Uart(Section):
+    kind: Literal["usart", "usart_sr", "lpuart"]
+    address: Address
+    enable: Address | None = None
+    bit: Annotated[int, Field(ge=0, le=31)] = 0
+    bus: Literal["apb1", "apb2"] = "apb1"
+
+
+class Gpio(Section):
+    """Port A's registers, and the register whose bit n clocks port n."""
+
+    address: Address
+    enable: Address
+
+
+class DeviceId(Section):
+    address: Address
+    value: Annotated[int, Field(ge=0, le=0xFFF)]
+
+
+class Probe(Section):
+    openocd: tuple[str, ...] = ()
+    board_ids: tuple[str, ...] = ()
+    drive_label: str | None = None
+
+
+class Facts(Section):
+    description: str = ""
+    core: Core
+    fpu: Literal["fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"] | None = None
+    clock: Hertz
+    flash: Region
+    sram: Annotated[dict[str, Region], Field(min_length=1)]
+    serial: Serial
+    probe: Probe = Probe()
+    device_id: DeviceId | None = None
+    gpio: Gpio | None = None
+    uarts: dict[str, Uart]
+    startup: str | None = None
+    clock_tree: ClockTree | None = None
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        serial = self.serial
+        if serial.port not in self.uarts:
+            raise ValueError(
+                f"serial.port is {serial.port}, which is not under uarts. "
+                f"Choose among {', '.join(self.uarts)}, or add it there."
+            )
+        if self.gpio and None in (serial.tx, serial.rx, serial.af):
+            raise ValueError("serial needs tx, rx and af: the chip's datasheet lists them.")
+        if self.fpu and self.core in ("cortex-m0plus", "cortex-m3"):
+            raise ValueError(f"a {self.core} has no FPU: remove the key fpu.")
+        for name, region in self.sram.items():
+            start = max(region.origin, self.flash.origin)
+            if start < min(region.origin + region.size, self.flash.origin + self.flash.size):
+                raise ValueError(f"sram.{name} overlaps the flash: check origins and sizes.")
+        return self

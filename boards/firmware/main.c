@@ -1,0 +1,60 @@
+/* The test firmware: it answers one request at a time, and says nothing unasked. */
+#include "firmware.h"
+
+#define SCB_CFSR REGISTER(0xE000ED28)
+#define SCB_CFSR_STKERR FIELD(12, 1)
+
+enum { STACKED_LR = 5, STACKED_PC = 6 };
+
+static struct frame request;
+
+static uint32_t device_id(void) {
+#ifdef DEVICE_ID_ADDRESS
+    return REGISTER(DEVICE_ID_ADDRESS) & 0xFFF;
+#else
+    return 0;
+#endif
+}
+
+/* After a fault nothing can be trusted, so every later request gets the same answer. */
+void report_fault(enum fault fault, const uint32_t *exception_frame) {
+    stopwatch_pause();
+    const uint32_t status = __ARM_ARCH >= 7 ? SCB_CFSR : 0;
+    const bool has_frame = !(status & SCB_CFSR_STKERR); /* Reading it would lock the core up. */
+    for (;;) {
+        frame_begin(FAULT, request.sequence);
+        frame_add_word(fault);
+        frame_add_word(has_frame ? exception_frame[STACKED_PC] : 0);
+        frame_add_word(has_frame ? exception_frame[STACKED_LR] : 0);
+        frame_add_word(status);
+        frame_end();
+        (void)frame_receive(&request);
+    }
+}
+
+int main(void) {
+    const enum clock_status clock_status = board_start_clock();
+    serial_start(clock_status == CLOCK_OK);
+    for (;;) {
+        switch (frame_receive(&request) ? request.kind : REJECT) {
+        case HELLO:
+            frame_begin(HELLO, request.sequence);
+            frame_add_word(clock_status);
+            frame_add_word(device_id());
+            run_describe();
+            break;
+        case READ_CLOCK: {
+            const uint32_t count = stopwatch_free_running();
+            frame_begin(READ_CLOCK, request.sequence);
+            frame_add_word(count);
+            break;
+        }
+        case RUN:
+            run_serve(&request);
+            break;
+        default:
+            frame_begin(REJECT, request.sequence);
+        }
+        frame_end();
+    }
+}

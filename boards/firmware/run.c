@@ -1,0 +1,166 @@
+/* One inference, of the exported code or of its traced twin, and the reply that describes it. */
+#include "firmware.h"
+#include "job.h" /* generated: the model's header and names, and the layout of its inputs */
+
+enum mode { TIMED, CHECKSUMMED, PROFILED };
+enum { ARENA_GUARD_BROKEN = 1, STACK_GUARD_BROKEN = 2 };
+enum { GUARD_BYTES = 64, MODEL_STACK_WORDS = 512, STACK_GUARD_WORDS = 8 };
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define STACK_PAINT 0x5AC3A53Cu
+
+struct run {
+    uint8_t mode, pattern, send_outputs, unused;
+    uint32_t seed, tick_limit;
+};
+
+static const struct input inputs[] = JOB_INPUTS;
+static const uint32_t output_bytes[] = JOB_OUTPUT_BYTES;
+
+__attribute__((section(".noinit.model_stack"), aligned(8)))
+static uint32_t model_stack[MODEL_STACK_WORDS];
+/* On an 8-byte boundary and no better one, which is all that the user promises. */
+__attribute__((section(".noinit.arena"), aligned(16)))
+static uint8_t guarded[8 + GUARD_BYTES + JOB_ARENA_BYTES + GUARD_BYTES];
+static uint8_t *const arena = guarded + 8 + GUARD_BYTES;
+
+static struct run run;
+static uint16_t sequence;
+static bool input_lost;
+
+static uint8_t rubbish(size_t at) { return (uint8_t)((at + run.seed + run.mode) * 0x9E3779B1u >> 24); }
+
+static bool fetch(uint32_t index, uint8_t *destination, uint32_t offset, uint32_t bytes) {
+    static struct frame data;
+    while (bytes) {
+        const uint32_t count = bytes < MAX_PAYLOAD_BYTES ? bytes : MAX_PAYLOAD_BYTES;
+        frame_begin(FETCH, sequence);
+        frame_add_word(index);
+        frame_add_word(offset);
+        frame_add_word(count);
+        frame_end();
+        if (!frame_receive(&data) || data.kind != DATA || data.sequence != sequence ||
+            data.payload_bytes != count) {
+            return false;
+        }
+        for (uint32_t at = 0; at < count; at++) *destination++ = data.payload[at];
+        offset += count;
+        bytes -= count;
+    }
+    return true;
+}
+
+static void fill(uint32_t index, void *destination, uint32_t offset, uint32_t bytes) {
+    if (run.pattern != FROM_HOST) {
+        stimulus_fill(destination, &inputs[index], run.pattern, run.seed + index, offset, bytes);
+    } else if (!input_lost) {
+        input_lost = !fetch(index, destination, offset, bytes);
+    }
+}
+
+#ifdef JOB_ROW_BYTES
+/* The camera's time is not the model's. */
+int run_read_row(void *context, int row, void *destination) {
+    (void)context;
+    stopwatch_pause();
+    fill(0, destination, (uint32_t)row * JOB_ROW_BYTES, JOB_ROW_BYTES);
+    stopwatch_resume();
+    return input_lost;
+}
+#else
+int run_read_row(void) { return 1; }
+#endif
+
+#if JOB_IS_TRACED
+/* One spare slot: neither array may be empty, and the hooks' own cost is measured in it. */
+static uint32_t checksums[MODEL_TRACE_TENSORS + 1];
+static uint64_t layer_cycles[MODEL_TRACE_LAYERS + 1];
+static uint32_t hook_cycles;
+
+__attribute__((noipa)) void model_trace_begin(int slot) { layer_cycles[slot] -= stopwatch_read(); }
+
+__attribute__((noipa)) void model_trace_end(int slot) {
+    layer_cycles[slot] += stopwatch_read() - hook_cycles;
+}
+
+static void clear_trace(void) {
+    hook_cycles = 0;
+    stopwatch_start(0);
+    for (int pass = 0; pass < 2; pass++) { /* The first warms the caches. */
+        for (size_t slot = 0; slot < COUNT(layer_cycles); slot++) layer_cycles[slot] = 0;
+        model_trace_begin(MODEL_TRACE_LAYERS);
+        model_trace_end(MODEL_TRACE_LAYERS);
+    }
+    stopwatch_pause();
+    hook_cycles = (uint32_t)layer_cycles[MODEL_TRACE_LAYERS];
+    for (size_t slot = 0; slot < COUNT(checksums); slot++) checksums[slot] = 0;
+}
+#else
+#define MODEL_TRACE_LAYERS 0
+#define MODEL_TRACE_TENSORS 0
+static uint32_t checksums[1];
+static uint64_t layer_cycles[1];
+
+static void clear_trace(void) {}
+#endif
+
+static void infer(void) {
+    uint32_t *const sums = run.mode == CHECKSUMMED ? checksums : NULL;
+#ifdef JOB_ROW_BYTES
+    struct call call = {.arguments = {arena, read_row_on_our_stack, NULL, sums}};
+#else
+    struct call call = {.arguments = {arena, sums}};
+    for (size_t index = 0; index < COUNT(inputs); index++) {
+        fill(index, JOB_INPUT(arena, (int)index), 0, inputs[index].bytes);
+    }
+    if (input_lost) return;
+#endif
+    call.function = run.mode == TIMED ? (void (*)(void))JOB_RUN : (void (*)(void))JOB_RUN_TRACED;
+    call.stack_top = model_stack + MODEL_STACK_WORDS;
+    stopwatch_start(run.tick_limit);
+    call_on_model_stack(&call);
+    stopwatch_pause();
+}
+
+static uint32_t untouched_stack_words(void) {
+    uint32_t words = 0;
+    while (words < MODEL_STACK_WORDS && model_stack[words] == STACK_PAINT) words++;
+    return words;
+}
+
+static uint32_t broken_guards(void) {
+    uint32_t broken = untouched_stack_words() < STACK_GUARD_WORDS ? STACK_GUARD_BROKEN : 0;
+    for (size_t at = 0; at < sizeof guarded; at++) {
+        if (guarded + at == arena) at += JOB_ARENA_BYTES;
+        if (guarded[at] != rubbish(at)) broken |= ARENA_GUARD_BROKEN;
+    }
+    return broken;
+}
+
+void run_describe(void) { frame_add_word(JOB_ARENA_BYTES); }
+
+void run_serve(const struct frame *request) {
+    for (size_t at = 0; at < sizeof run; at++) ((uint8_t *)&run)[at] = request->payload[at];
+    sequence = request->sequence;
+    input_lost = false;
+    clear_trace();
+    for (size_t at = 0; at < sizeof guarded; at++) guarded[at] = rubbish(at);
+    for (size_t at = 0; at < MODEL_STACK_WORDS; at++) model_stack[at] = STACK_PAINT;
+
+    infer();
+
+    frame_begin(input_lost ? REJECT : RUN, sequence);
+    if (input_lost) return;
+    const uint64_t cycles = stopwatch_read();
+    frame_add(&cycles, sizeof cycles);
+    frame_add_word(4 * (MODEL_STACK_WORDS - untouched_stack_words()));
+    frame_add_word(broken_guards());
+    if (run.mode == CHECKSUMMED) frame_add(checksums, MODEL_TRACE_TENSORS * sizeof *checksums);
+    if (run.mode == PROFILED) frame_add(layer_cycles, MODEL_TRACE_LAYERS * sizeof *layer_cycles);
+    for (size_t index = 0; run.mode == TIMED && index < COUNT(output_bytes); index++) {
+        const void *const output = JOB_OUTPUT(arena, (int)index);
+        frame_add_word(crc32(0, output, output_bytes[index]));
+        frame_add_word(run.send_outputs ? output_bytes[index] : 0);
+        if (run.send_outputs) frame_add(output, output_bytes[index]);
+    }
+}

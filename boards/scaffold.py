@@ -1,0 +1,30 @@
+"""Starts a user's own board from an existing one."""
+
+import re
+from pathlib import Path
+
+from boards.board import FACTS_FILE, PLATFORM_FILE, Board, names
+from boards.errors import BoardError
+
+
+def copy_board(like: Board, folder: Path, *, with_platform: bool = True) -> list[Path]:
+    """Write a self-contained board folder, comments included, and return its files."""
+    if folder.name.lower() in names():
+        raise BoardError(f"{folder.name} is a bundled board's name: choose another.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BoardError(f"{folder} exists already: choose another name, or remove it.")
+    facts = (like.folder / FACTS_FILE).read_text(encoding="utf-8-sig")
+    facts = re.sub(r"(?m)^startup:.*$", "startup: clock.c", facts)
+    facts = re.sub(r"(?m)^description:.*$", f"description: like {like.name}", facts)
+    files = {
+        FACTS_FILE: facts,
+        "clock.c": like.startup,
+        PLATFORM_FILE: like.platform if with_platform else None,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    written = []
+    for name, text in files.items():
+        if text is not None:
+            (folder / name).write_text(text, encoding="utf-8")
+            written.append(folder / name)
+    return written

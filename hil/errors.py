@@ -1,0 +1,29 @@
+"""What goes wrong between a build and its measurement."""
+
+
+class HilError(Exception):
+    """Bad input or a missing tool: the message is ready to show to the user."""
+
+
+class FarmExhausted(HilError):
+    """The farm can take no more work for now. Finished trials are safe, and a run can resume."""
+
+
+class BuildFault(Exception):
+    """The code under test does not compile, does not fit, crashes or hangs."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
+class BoardFault(Exception):
+    """A board did not do as asked. The board or the code on it may be to blame."""
+
+
+class FlashFault(BoardFault):
+    """The image did not reach the board, or another one answers."""
+
+
+class BoardBusy(BoardFault):
+    """Another run has the board."""

@@ -1,0 +1,255 @@
+// The peripherals that the test firmware needs and Renode lacks.
+using System;
+using System.Collections.Concurrent;
+using System.Collections.Generic;
+using System.Diagnostics;
+using System.IO;
+using System.Threading;
+using Antmicro.Renode.Core;
+using Antmicro.Renode.Peripherals.Bus;
+using Antmicro.Renode.Peripherals.CPU;
+using Microsoft.Win32.SafeHandles;
+
+namespace Antmicro.Renode.Peripherals.Dse
+{
+    // Registers that keep what is written, with status bits that follow control bits at once.
+    public class Registers : IDoubleWordPeripheral
+    {
+        public Registers(string initial = "", string follow = "")
+        {
+            this.initial = Parse(initial);
+            this.follow = Parse(follow);
+            Reset();
+        }
+
+        public void Reset()
+        {
+            values.Clear();
+            foreach(var pair in initial) values[pair[0]] = pair[1];
+        }
+
+        public uint ReadDoubleWord(long offset)
+        {
+            uint value;
+            return values.TryGetValue(offset, out value) ? value : 0;
+        }
+
+        public void WriteDoubleWord(long offset, uint value)
+        {
+            values[offset] = value;
+            foreach(var rule in follow)
+            {
+                var bit = ReadDoubleWord(rule[0]) >> (int)rule[1] & 1;
+                values[rule[2]] = ReadDoubleWord(rule[2]) & ~(1u << (int)rule[3]) | bit << (int)rule[3];
+            }
+        }
+
+        private static uint[][] Parse(string text)
+        {
+            return Array.ConvertAll(
+                text.Split(new[] { ' ' }, StringSplitOptions.RemoveEmptyEntries),
+                item => Array.ConvertAll(
+                    item.Split(':', '>', '='),
+                    number => Convert.ToUInt32(number, number.StartsWith("0x") ? 16 : 10)));
+        }
+
+        private readonly uint[][] initial, follow;
+        private readonly Dictionary<long, uint> values = new Dictionary<long, uint>();
+    }
+
+    // An STM32 serial port on an inherited pseudo-terminal. Renode's own take in a few kB a second,
+    // and a firmware that polls them keeps a host core busy; here it sleeps until a byte comes.
+    public class SerialPort : IDoubleWordPeripheral
+    {
+        public SerialPort(int descriptor, bool oldLayout, CycleCounter counter)
+        {
+            this.counter = counter;
+            status = oldLayout ? 0x00 : 0x1C;
+            receive = oldLayout ? 0x04 : 0x24;
+            transmit = oldLayout ? 0x04 : 0x28;
+            control = oldLayout ? 0x0C : 0x00;
+            enabled = oldLayout ? 0x200Cu : 0x000Du; // UE, TE and RE
+            output = Open(descriptor, FileAccess.Write);
+            var input = Open(descriptor, FileAccess.Read);
+            new Thread(() => Listen(input)) { IsBackground = true }.Start();
+        }
+
+        // Cleared before a pause, which waits for the core to finish its time quantum.
+        public bool MaySleep { get; set; }
+
+        public void Reset()
+        {
+            registers.Reset();
+            while(received.TryTake(out next)) {}
+            next = Nothing;
+        }
+
+        public uint ReadDoubleWord(long offset)
+        {
+            if(offset == status)
+            {
+                // A transmitter polls once for each byte, so a third poll in a row is a receiver's.
+                var patience = ++idlePolls > 2 && MaySleep ? 20 : 0;
+                if(next == Nothing && !received.TryTake(out next, patience)) next = Nothing;
+                return TransmitterEmpty | (next != Nothing && Enabled ? ReceiverFull : 0);
+            }
+            if(offset != receive) return registers.ReadDoubleWord(offset);
+            counter.AddIdleTime(quiet.Elapsed);
+            var value = (uint)next & 0xFF;
+            next = Nothing;
+            NoteActivity();
+            return value;
+        }
+
+        public void WriteDoubleWord(long offset, uint value)
+        {
+            registers.WriteDoubleWord(offset, value);
+            if(offset != transmit || !Enabled) return;
+            NoteActivity();
+            output.WriteByte((byte)value);
+        }
+
+        private bool Enabled { get { return (registers.ReadDoubleWord(control) & enabled) == enabled; } }
+
+        private static FileStream Open(int descriptor, FileAccess access)
+        {
+            return new FileStream(new SafeFileHandle((IntPtr)descriptor, false), access, 1);
+        }
+
+        private void Listen(FileStream input)
+        {
+            var buffer = new byte[1024];
+            for(int count; (count = input.Read(buffer, 0, buffer.Length)) > 0;)
+            {
+                for(var at = 0; at < count; at++) received.Add(buffer[at]);
+            }
+        }
+
+        private void NoteActivity()
+        {
+            idlePolls = 0;
+            quiet.Restart();
+        }
+
+        private const int Nothing = -1;
+        private const uint ReceiverFull = 1 << 5, TransmitterEmpty = 3 << 6;
+        private readonly long status, receive, transmit, control;
+        private readonly uint enabled;
+        private readonly CycleCounter counter;
+        private readonly FileStream output;
+        private readonly Registers registers = new Registers();
+        private readonly BlockingCollection<int> received = new BlockingCollection<int>();
+        private readonly Stopwatch quiet = Stopwatch.StartNew();
+        private int next = Nothing;
+        private long idlePolls;
+    }
+
+    // The DWT's cycle counter. Renode knows only instructions, so this one adds up their prices.
+    // The firmware reads it just as it does on silicon.
+    public class CycleCounter : IDoubleWordPeripheral
+    {
+        public CycleCounter(IMachine machine, CortexM cpu, bool dualIssue, bool locked)
+        {
+            bus = machine.SystemBus;
+            this.cpu = cpu;
+            this.locked = locked;
+            prices = dualIssue ? Prices.CortexM7 : Prices.CortexM4;
+            Reset();
+        }
+
+        // The test firmware's own code is free: a timer interrupt then changes no count.
+        public ulong FirmwareEnd { get; set; }
+
+        // The rate at which the counter follows the host's clock while the firmware is idle.
+        public ulong Frequency { get; set; }
+
+        // Both since the counter was last written.
+        public ulong Instructions { get; private set; }
+        public uint LowestStackPointer { get; private set; }
+
+        // Pricing slows the emulator severalfold, so runs that are only checked go without.
+        public void Price(bool on)
+        {
+            cpu.SetHookAtBlockBegin(on ? (Action<ulong, uint>)OnBlock : null);
+        }
+
+        public void AddIdleTime(TimeSpan time)
+        {
+            if(counting) halfCycles += 2 * (ulong)(time.TotalSeconds * Frequency);
+        }
+
+        public void Reset()
+        {
+            blocks.Clear();
+            counting = false;
+            unlocked = !locked;
+            halfCycles = 0;
+        }
+
+        public uint ReadDoubleWord(long offset)
+        {
+            return offset == Count ? (uint)(halfCycles / 2) : offset == Control && counting ? 1u : 0;
+        }
+
+        public void WriteDoubleWord(long offset, uint value)
+        {
+            if(offset == LockAccess) unlocked = !locked || value == 0xC5ACCE55;
+            if(offset == Control && unlocked) counting = (value & 1) != 0;
+            if(offset != Count || !unlocked) return;
+            halfCycles = 2ul * value;
+            Instructions = 0;
+            LowestStackPointer = uint.MaxValue;
+            previous = new Block();
+        }
+
+        // The price does not depend on where Renode happens to split straight-line code into blocks.
+        private void OnBlock(ulong address, uint instructions)
+        {
+            if(address < FirmwareEnd || !counting || instructions == 0) return;
+            Block block;
+            var key = address << 16 | instructions;
+            if(!blocks.TryGetValue(key, out block)) blocks[key] = block = Decode(address, instructions);
+            var jumped = address != previous.End;
+            halfCycles += block.Rest + (jumped ? prices.Refill : 0)
+                + block.First.Price(prices, jumped ? Instruction.NoRegister : previous.LastLoaded);
+            Instructions += instructions;
+            // Paint on the stack misses the part of a frame that is reserved and never written.
+            if(previous.ReservesStack) LowestStackPointer = Math.Min(LowestStackPointer, (uint)cpu.SP.RawValue);
+            previous = block;
+        }
+
+        private Block Decode(ulong address, uint instructions)
+        {
+            var block = new Block { End = address };
+            var code = bus.ReadBytes(address, 4 * (int)instructions);
+            for(var index = 0; index < instructions; index++)
+            {
+                var instruction = new Instruction(code, (int)(block.End - address), prices);
+                if(index == 0) block.First = instruction;
+                else block.Rest += instruction.Price(prices, block.LastLoaded);
+                block.LastLoaded = instruction.Loaded;
+                block.ReservesStack |= instruction.ReservesStack;
+                block.End += instruction.Bytes;
+            }
+            return block;
+        }
+
+        private class Block
+        {
+            public Instruction First;
+            public ulong Rest, End;
+            public int LastLoaded;
+            public bool ReservesStack;
+        }
+
+        private const long Control = 0x000, Count = 0x004, LockAccess = 0xFB0;
+        private readonly IBusController bus;
+        private readonly CortexM cpu;
+        private readonly Prices prices;
+        private readonly bool locked;
+        private readonly Dictionary<ulong, Block> blocks = new Dictionary<ulong, Block>();
+        private Block previous = new Block();
+        private ulong halfCycles;
+        private bool counting, unlocked;
+    }
+}

@@ -115,6 +115,7 @@ class Conversion:
 def quantize(source: Source, calibration: Any, images: data.ImageOptions | None) -> Conversion:
     network = source.network
     _check_constants(source)
+    weights = [layer.inputs[1] for layer in network.layers if layer.kind in WEIGHT_AXIS]
     simplify(network)
     missing = missing_scales(network)
     is_qdq = any(layer.output.quantization for layer in network.layers)
@@ -137,7 +138,12 @@ def quantize(source: Source, calibration: Any, images: data.ImageOptions | None)
     scales = assign_scales(network, ranges)
     int8 = write_int8(network, scales, {tensor: each.mean for tensor, each in seen.items()})
 
-    notes = _notes(source, len(given) if missing else 0, len(missing) if is_qdq else 0, is_qdq)
+    notes = _notes(source, len(given) if missing else 0, len(missing) if is_qdq else 0)
+    if is_qdq and (count := sum(each.weight_scales is None for each in weights)):
+        notes += (
+            f"The weights of {count} of {len(weights)} layers were quantised afresh: TFLite needs "
+            "them symmetric, with a scale for the tensor or for each output channel.",
+        )
     made_up = samples.noise(source.inputs, [scales[t] for t in network.inputs], _TRACED_SAMPLES)
     kept = _spread(given, COMPARED_SAMPLES) or made_up
     conversion = Conversion(notes, len(given), kept, source, scales, real, int8)
@@ -197,7 +203,7 @@ def _ask_for_calibration(model: str, missing: list[str], is_qdq: bool) -> str:
     )
 
 
-def _notes(source: Source, calibrated: int, missing: int, is_qdq: bool) -> tuple[str, ...]:
+def _notes(source: Source, calibrated: int, missing: int) -> tuple[str, ...]:
     layers, notes = source.network.layers, []
     if 0 < calibrated < FEW_SAMPLES:
         notes.append(
@@ -206,12 +212,6 @@ def _notes(source: Source, calibrated: int, missing: int, is_qdq: bool) -> tuple
         )
     if missing:
         notes.append(f"Only the tensors that had no scale in the file were calibrated: {missing}.")
-    weighted = [layer.inputs[1] for layer in layers if layer.kind in WEIGHT_AXIS]
-    if is_qdq and (count := sum(weights.weight_scales is None for weights in weighted)):
-        notes.append(
-            f"The weights of {count} of {len(weighted)} layers were quantised afresh: TFLite needs "
-            "them symmetric, with a scale for the tensor or for each output channel."
-        )
     if count := sum(layer.kind == "TRANSPOSE" for layer in layers):
         notes.append(f"{count} TRANSPOSE left, where the model itself reorders its axes.")
     return tuple(notes)

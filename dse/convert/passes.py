@@ -242,8 +242,10 @@ def _fuse_clip(editor: _Editor, layer: Layer) -> None:
 
 def _pad_with_zeros(editor: _Editor, layer: Layer) -> None:
     """After a ReLU, zero never wins a max pool either."""
-    producer = editor.producers.get(layer.inputs[0])
-    if layer.pads_with_lowest and producer and producer.clip[0] == 0:
+    if not layer.pads_with_lowest:
+        return
+    producer, stated = editor.producers.get(layer.inputs[0]), layer.inputs[0].quantization
+    if (producer and producer.clip[0] == 0) or (stated and stated.zero_point == -128):
         readers = [each for each in editor.network.layers if layer.output in each.inputs]
         if all(reader.kind == "MAX_POOL_2D" for reader in readers):
             layer.kind, layer.inputs = "PAD", layer.inputs[:2]

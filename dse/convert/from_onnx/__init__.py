@@ -11,7 +11,7 @@ from dse.convert.from_onnx import arithmetic, movement, windows  # noqa: F401 (t
 from dse.convert.from_onnx.builder import TRANSLATIONS, Builder
 from dse.convert.from_onnx.file import opset, prepare, read_model
 from dse.convert.from_onnx.folding import Node, StaticGraph, evaluator, fold
-from dse.convert.from_onnx.layout import CHANNELS_LAST, Layout, Value, plain
+from dse.convert.from_onnx.layout import CHANNELS_LAST, Value, plain
 from dse.convert.network import Array, Port, Quantization, Shape, Tensor
 from dse.convert.source import Source, UnsupportedError, first_line, refuse_nodes
 from dse.errors import InputError
@@ -40,14 +40,17 @@ def import_onnx(
     model = prepare(model, name, shapes, outputs)
     graph = fold(model, name)
     maps = _feature_maps(graph)
-    builder = Builder(graph)
-    inputs = tuple(_add_input(builder, each, each in maps, name) for each in graph.inputs)
+    builder = Builder(graph, maps)
+    inputs = tuple(_add_input(builder, each, name) for each in graph.inputs)
     _translate(builder, name)
     for each in graph.outputs:
         _check_output(builder, each, name)
     ports = tuple(Port(each, graph.shapes[each], each in maps) for each in graph.outputs)
     try:
-        placed = [(p.name, builder.place(builder.values[p.name], _layout(p))) for p in ports]
+        placed = [
+            (p.name, builder.place(builder.values[p.name], builder.usual_layout(p.name)))
+            for p in ports
+        ]
     except UnsupportedError as error:
         raise InputError(f"An output of {name} cannot be put in order: {error}.") from error
     builder.network.set_outputs(placed)
@@ -63,10 +66,6 @@ def import_onnx(
 def _feeds(graph: StaticGraph, sample: Sequence[Array]) -> dict[str, Array]:
     named = zip(graph.inputs, sample, strict=True)
     return {name: values.astype(graph.dtypes[name]) for name, values in named}
-
-
-def _layout(port: Port) -> Layout:
-    return CHANNELS_LAST[len(port.shape)] if port.channels_first else plain(len(port.shape))
 
 
 def _feature_maps(graph: StaticGraph) -> set[str]:
@@ -93,14 +92,14 @@ def _feature_maps(graph: StaticGraph) -> set[str]:
     return maps
 
 
-def _add_input(builder: Builder, name: str, is_map: bool, model: str) -> Port:
-    dtype = builder.graph.dtypes[name]
+def _add_input(builder: Builder, name: str, model: str) -> Port:
+    dtype, is_map = builder.graph.dtypes[name], name in builder.feature_maps
     if dtype.kind != "f" and dtype.name not in _BYTE_INPUTS:
         raise InputError(f"Input {name} of {model} is {dtype}: it must be float or 8-bit.")
     port = Port(
         name, builder.graph.shapes[name], is_map, "float32" if dtype.kind == "f" else dtype.name
     )
-    layout = _layout(port)
+    layout = builder.usual_layout(name)
     shape = tuple(1 if axis is None else port.shape[axis] for axis in layout)
     tensor = Tensor(port.name, shape, quantization=_BYTE_INPUTS.get(dtype.name))
     builder.network.inputs.append(tensor)

@@ -179,7 +179,7 @@ def _binary(builder: Builder, node: Node) -> Value:
         value.shape == shape and np.array_equal(value.positions, lead.positions)
         for value in variables
     )
-    layout = layout or plain(len(shape))
+    layout = layout or builder.usual_layout(name)
     operands = []
     for index, each in enumerate(node.inputs):
         if not in_place:
@@ -197,7 +197,7 @@ def _binary(builder: Builder, node: Node) -> Value:
 def _with_axis_last(builder: Builder, node: Node, default: int) -> tuple[Tensor, Layout]:
     value = builder.value(node)
     axis = node.attributes.get("axis", default) % len(value.shape)
-    layout = value.layout() or plain(len(value.shape))
+    layout = value.layout() or builder.usual_layout(node.inputs[0])
     layout = (*(each for each in layout if each != axis), axis)
     return builder.place(value, layout), layout
 
@@ -237,7 +237,7 @@ def _reduce(builder: Builder, node: Node) -> Value:
         if not axes and node.attributes.get("noop_with_empty_axes"):
             return value
     axes = [axis % rank for axis in axes or range(rank)]
-    tensor, layout = builder.settle(value)
+    tensor, layout = builder.settle(node, value)
     reduced = [index for index, axis in enumerate(layout) if axis in axes or axis is None]
     output = builder.network.add(
         "REDUCE_MAX" if "Max" in node.operator else "MEAN",

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from dse.convert.from_onnx.folding import Node, StaticGraph
-from dse.convert.from_onnx.layout import Layout, Value, arrange, as_transpose, is_identity, plain
+from dse.convert.from_onnx.layout import (
+    CHANNELS_LAST,
+    Layout,
+    Value,
+    arrange,
+    as_transpose,
+    is_identity,
+    plain,
+)
 from dse.convert.network import Array, Network, Quantization, Shape, Tensor, floats, integers
 from dse.convert.source import UnsupportedError
 
@@ -25,8 +33,9 @@ def translates(*operators: str) -> Callable[[Translation], Translation]:
 
 
 class Builder:
-    def __init__(self, graph: StaticGraph) -> None:
+    def __init__(self, graph: StaticGraph, feature_maps: set[str]) -> None:
         self.graph = graph
+        self.feature_maps = feature_maps
         self.network = Network()
         self.values: dict[str, Value] = {}
         self._placed: dict[tuple[Value, Layout], Tensor] = {}
@@ -60,7 +69,7 @@ class Builder:
     def operand(self, node: Node, index: int, layout: Layout) -> Tensor:
         """An input, constant or not, with leading axes added to match the layout."""
         name = node.inputs[index]
-        shape = self.graph.shapes[name]
+        shape = self.values[name].shape if name in self.values else self.graph.shapes[name]
         missing = sum(axis is not None for axis in layout) - len(shape)
         full = (1,) * missing + shape
         if name not in self.graph.constants:
@@ -89,9 +98,13 @@ class Builder:
                 tensor.weight_scales = scales.ravel().astype(np.float64)
         return tensor
 
-    def settle(self, value: Value) -> tuple[Tensor, Layout]:
-        """The value in the layout that it has, or else in ONNX's."""
-        layout = value.layout() or plain(len(value.shape))
+    def usual_layout(self, name: str) -> Layout:
+        rank = len(self.graph.shapes[name])
+        return CHANNELS_LAST[rank] if name in self.feature_maps else plain(rank)
+
+    def settle(self, node: Node, value: Value) -> tuple[Tensor, Layout]:
+        """A node's first input, in the layout that it has if it has one."""
+        layout = value.layout() or self.usual_layout(node.inputs[0])
         return self.place(value, layout), layout
 
     def place(self, value: Value, layout: Layout) -> Tensor:

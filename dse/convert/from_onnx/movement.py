@@ -89,7 +89,7 @@ def _concatenate(builder: Builder, node: Node) -> Value:
         moved = [value.positions + start for value, start in zip(values, starts, strict=False)]
         return Value(joined, np.concatenate(moved, axis))
     largest = max(range(len(values)), key=lambda index: values[index].positions.size)
-    layout = layouts[largest] or plain(len(shape))
+    layout = layouts[largest] or builder.usual_layout(name)
     parts = [builder.operand(node, index, layout) for index in present]
     joined = network.add(
         "CONCATENATION", parts, name, builder.output_shape(node, layout), axis=layout.index(axis)
@@ -97,8 +97,8 @@ def _concatenate(builder: Builder, node: Node) -> Value:
     return Value.of(joined, layout)
 
 
-def _select(builder: Builder, value: Value, name: str, picks: Mapping[int, range]) -> Value:
-    tensor, layout = builder.settle(value)
+def _select(builder: Builder, node: Node, name: str, picks: Mapping[int, range]) -> Value:
+    tensor, layout = builder.settle(node, builder.value(node))
     ranges = [
         range(size) if axis is None else picks.get(axis, range(size))
         for axis, size in zip(layout, tensor.shape, strict=True)
@@ -129,7 +129,7 @@ def _slice(builder: Builder, node: Node) -> Value:
         axis % len(value.shape): range(value.shape[axis])[start:end:step]
         for axis, start, end, step in zip(axes, starts, ends, steps, strict=True)
     }
-    return _select(builder, value, node.outputs[0], picks)
+    return _select(builder, node, node.outputs[0], picks)
 
 
 @translates("Split")
@@ -139,7 +139,7 @@ def _split(builder: Builder, node: Node) -> list[Value]:
     axis = node.attributes.get("axis", 0) % len(value.shape)
     for name in node.outputs:
         end = start + builder.graph.shapes[name][axis]
-        parts.append(_select(builder, value, name, {axis: range(start, end)}))
+        parts.append(_select(builder, node, name, {axis: range(start, end)}))
         start = end
     return parts
 
@@ -154,7 +154,7 @@ def _gather(builder: Builder, node: Node) -> Value:
     pick = range(indices[0], indices[-1] + (1 if step > 0 else -1), step)
     if list(pick) != indices or not 0 <= min(indices) <= max(indices) < value.shape[axis]:
         raise UnsupportedError("its indices must be evenly spaced, like a slice")
-    return _select(builder, value, node.outputs[0], {axis: pick}).reshaped(builder.shape(node))
+    return _select(builder, node, node.outputs[0], {axis: pick}).reshaped(builder.shape(node))
 
 
 @translates("Pad")
@@ -167,7 +167,7 @@ def _pad(builder: Builder, node: Node) -> Value:
     pads[builder.constant(node, 3, range(rank))] = builder.constant(node, 1).reshape(2, -1).T
     crops = np.maximum(-pads, 0).tolist()
     picks = {a: range(cut[0], value.shape[a] - cut[1]) for a, cut in enumerate(crops) if any(cut)}
-    tensor, layout = builder.settle(_select(builder, value, name, picks) if picks else value)
+    tensor, layout = builder.settle(node, _select(builder, node, name, picks) if picks else value)
     widths = np.array([(0, 0) if axis is None else np.maximum(pads[axis], 0) for axis in layout])
     if widths.any():
         fill = max(builder.constant(node, 2, 0).item(), LOWEST)

@@ -176,6 +176,21 @@ after_conv(
     ),
 )
 after_conv(
+    "shuffle_and_split",
+    "TRANSPOSE SLICE SLICE CONV_2D ADD",
+    lambda g, x: (
+        halves := g.Split(
+            g.Reshape(
+                g.Transpose(g.Reshape(x, [1, 2, 2, 8, 6]), perm=[0, 2, 1, 3, 4]), [1, 4, 8, 6]
+            ),
+            [2, 2],
+            axis=1,
+            outputs=2,
+        ),
+        g.Add(halves[0], g.conv(halves[1], 2, 2)),
+    )[1],
+)
+after_conv(
     "reshape_across_axes",
     "TRANSPOSE TRANSPOSE",
     lambda g, x: g.Transpose(g.Reshape(x, [3, 64])),

@@ -43,7 +43,7 @@ class ClockTree(Section):
 
     def settings(self, clock_hz: int) -> ClockSettings:
         """Prefers the fastest PLL input (least jitter), then the slowest VCO (least power)."""
-        reachable = {hertz: factors for hertz, factors in reversed(list(self._pll_outputs()))}
+        reachable = dict(reversed(list(self._pll_outputs())))
         if clock_hz not in reachable:
             below = max((hertz for hertz in reachable if hertz < clock_hz), default=None)
             above = min((hertz for hertz in reachable if hertz > clock_hz), default=None)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-# Waits for its standard input to close, which the kernel does when the process at the other end dies.
+# Waits for its standard input to close, which happens when the process at the other end dies.
 _WATCH = 'read -r line; [ -z "$1" ] || kill -9 "-$1"; [ -z "$2" ] || { sleep 2; rm -rf "$2"; }'
 
 

@@ -146,7 +146,7 @@ class Link:
         return "no answer"
 
     def _discard_until_quiet(self) -> bool:
-        """Let a burst of noise pass, so that it causes one repeat. True if a sound frame followed."""
+        """Let a burst of noise pass, for one repeat in all. True if a sound frame followed."""
         deadline = time.monotonic() + 1
         while time.monotonic() < deadline and (data := self._read()):
             self._received += data

@@ -115,8 +115,8 @@ class Machine:
         )
         sources = [(_HERE / name).read_text() for name in ("Peripherals.cs", "Pricing.cs")]
         (self.renode.folder / "platform.repl").write_text(platform + "\n", encoding="utf-8")
-        (self.renode.folder / "Dse.cs").write_text("".join(sources))
-        self.renode.command("logLevel 2", "include $CWD/Dse.cs", "mach create")
+        self.renode.include_csharp("".join(sources))
+        self.renode.command("logLevel 2", "mach create")
         try:
             self.renode.command("machine LoadPlatformDescription $CWD/platform.repl")
         except BoardFault as fault:

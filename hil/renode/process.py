@@ -3,19 +3,35 @@
 import os
 import queue
 import re
+import shutil
 import subprocess
 import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Self
 
 from hil.errors import BoardFault
+from hil.object_cache import ObjectCache, object_key
 from hil.processes import Child, Scratch
 from hil.renode import install
 
 COMMAND_SECONDS = 240.0
 
+_DOTNET = {
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DOTNET_EnableDiagnostics": "0",
+    # Most of a start is just-in-time compilation, which these two shorten by a quarter.
+    "DOTNET_TieredPGO": "0",
+    "DOTNET_EnableWriteXorExecute": "0",
+}
+# A warning must reach us before the answer to the next command does, and every time.
+_CONFIG = """[general]
+use-synchronous-logging = True
+collapse-repeated-log-entries = False
+compiler-cache-enabled = True
+"""
 _LOG_LINE = re.compile(r"\d\d:\d\d:\d\d\.\d+ \[(\w+)\] (.*)")
 _FAILURE = re.compile(r"There was an error|Error E\d+|Could not |No such command|Bad parameters")
 # The monitor has no mark for the end of an answer, so we follow ours with a word it must refuse.
@@ -27,19 +43,21 @@ class Renode:
 
     def __init__(self, pass_fds: Sequence[int] = ()) -> None:
         launcher, variables = install.require()
+        self._identity = launcher, str(Path(launcher).stat().st_mtime_ns)
         self._scratch = Scratch("dse-renode-")
         self.folder = self._scratch.path
         self.warnings: deque[str] = deque(maxlen=100)
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         private = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "TMPDIR"), str(self.folder))
-        dotnet = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_EnableDiagnostics": "0"}
+        (self.folder / "renode").mkdir()
+        (self.folder / "renode/config").write_text(_CONFIG)
         self._child = Child(
             [launcher, "--console", "--disable-gui", "--plain"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=self.folder,
-            env=os.environ | variables | private | dotnet,
+            env=os.environ | variables | private | _DOTNET,
             pass_fds=pass_fds,
             bufsize=0,
         )
@@ -82,6 +100,20 @@ class Renode:
         if _FAILURE.search(text):
             raise BoardFault(f"Renode refused a command: {' '.join(text.split())[:600]}")
         return text
+
+    def include_csharp(self, source: str) -> None:
+        """Compiling takes a third of a start, so Renode's result is kept for the next process."""
+        (self.folder / "Dse.cs").write_text(source, encoding="utf-8")
+        objects, compiled = ObjectCache(), self.folder / "compiled.zip"
+        renodes_cache = self.folder / "renode/compiler-cache"
+        key = object_key("Dse.cs", {"Dse.cs": source}, self._identity)
+        if cached := objects.fetch(key, compiled):
+            with suppress(shutil.ReadError):
+                shutil.unpack_archive(compiled, renodes_cache)
+        self.command("include $CWD/Dse.cs")
+        if not cached and renodes_cache.is_dir():
+            shutil.make_archive(str(compiled.with_suffix("")), "zip", renodes_cache)
+            objects.store(key, compiled)
 
     def close(self) -> None:
         self._child.end()

@@ -1,0 +1,53 @@
+"""`dse boards`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="List the boards, or describe one of your own.")
+
+
+@app.command("list")
+def list_boards() -> None:
+    """Show the bundled boards."""
+    import boards
+    from boards.units import format_hertz
+    from dse.tables import table
+
+    rows = []
+    for board in map(boards.load, boards.names()):
+        regions = [f"{name} {_size(region.size)}" for name, region in board.regions.items()]
+        rows.append(
+            (
+                board.name,
+                board.core,
+                format_hertz(board.clock_hz),
+                _size(board.facts.flash.size),
+                ", ".join(regions),
+                "rough" if board.rough else "Cortex-M4 table",
+            )
+        )
+    print(table(("board", "core", "clock", "flash", "SRAM regions", "modelled cycles"), rows))
+
+
+@app.command()
+def new(
+    name: Annotated[Path, typer.Argument(help="The folder to write; its name is the board's.")],
+    like: Annotated[str, typer.Option(metavar="BOARD", help="The board to start from.")],
+    renode: Annotated[bool, typer.Option(help="Include a Renode platform.")] = True,
+) -> None:
+    """Write a board folder of your own, to change its memories, serial port, pins and clock."""
+    import boards
+    from boards.scaffold import copy_board
+
+    for path in copy_board(boards.load(like), name, with_platform=renode):
+        print(path)
+    typer.echo(
+        f"Edit {name / 'board.yaml'}, then use it by its path: dse run vww.yaml -u board={name}",
+        err=True,
+    )
+
+
+def _size(size_bytes: int) -> str:
+    return f"{size_bytes >> 20}M" if size_bytes % (1 << 20) == 0 else f"{size_bytes >> 10}k"

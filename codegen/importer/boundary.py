@@ -38,10 +38,13 @@ def peel(source: SourceModel) -> Boundary:
             _peel_input(source, boundary, index, readers)
     outputs = set(source.outputs)
     for operator in source.operators:
-        if operator.name == "DEQUANTIZE" and _converts(source, operator.outputs, operator.inputs):
-            if operator.outputs[0] in outputs and operator.outputs[0] not in boundary.inner:
-                boundary.inner[operator.outputs[0]] = operator.inputs[0]
-                boundary.peeled[operator.index] = None
+        if operator.name != "DEQUANTIZE" or not _converts(
+            source, operator.outputs, operator.inputs
+        ):
+            continue
+        if operator.outputs[0] in outputs and operator.outputs[0] not in boundary.inner:
+            boundary.inner[operator.outputs[0]] = operator.inputs[0]
+            boundary.peeled[operator.index] = None
     return boundary
 
 

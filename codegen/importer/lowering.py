@@ -187,7 +187,8 @@ class _Lowering:
             for tensor in (layer.output, *layer.inputs):
                 if max(tensor.rows, tensor.columns) > limits.MAX_SIDE:
                     raise UnsupportedError(
-                        f"{tensor.name} has more than {limits.MAX_SIDE:,} rows or columns; use a smaller input"
+                        f"{tensor.name} has more than {limits.MAX_SIDE:,} rows or columns; "
+                        "use a smaller input"
                     )
 
     def _check_tensor(self, tensor: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""The ways to compute each operator. Every module here is imported, which registers its variants."""
+"""The ways to compute each operator. Importing the modules here registers their variants."""
 
 import pkgutil
 from importlib import import_module

@@ -30,7 +30,7 @@ class Positions:
 
     @cached_property
     def line(self) -> tuple[int, int, int] | None:
-        """(step, divisor, offset) if position i is i × step ÷ divisor + offset all through `inside`."""
+        """(step, divisor, offset) if position i is i × step ÷ divisor + offset in `inside`."""
         places = np.arange(*self.inside)
         values = self.values[places]
         step = int(values[1] - values[0]) if len(values) > 1 else 1

@@ -51,7 +51,7 @@ class Add(Binary):
 class Mul(Binary):
     def combine(self, first: Array, second: Array) -> Array:
         first, second = first.astype(np.int64), second.astype(np.int64)
-        return (first - self.zero_points[0]) * (second - self.zero_points[1])
+        return np.asarray((first - self.zero_points[0]) * (second - self.zero_points[1]))
 
 
 @imports("ADD", "SUB", note=_NOTE)
@@ -96,10 +96,10 @@ def _emit(node: Node, op: Binary, first: Tensor, second: Tensor) -> None:
         raise UnsupportedError("its scales multiply by 2^30 or more; quantise again")
     if first.data is not None and second.data is not None:
         node.fold(op.evaluate(first.data, second.data))
-    elif (scalar := _scalar(second)) is not None:
-        node.emit(Table.of(lambda x: op.evaluate(x, scalar), first), (first,), output)
-    elif (scalar := _scalar(first)) is not None:
-        node.emit(Table.of(lambda x: op.evaluate(scalar, x), second), (second,), output)
+    elif (right := _scalar(second)) is not None:
+        node.emit(Table.of(lambda x: op.evaluate(x, right), first), (first,), output)
+    elif (left := _scalar(first)) is not None:
+        node.emit(Table.of(lambda x: op.evaluate(left, x), second), (second,), output)
     else:
         node.emit(op, (first, second), output)
 

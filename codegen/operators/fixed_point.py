@@ -28,7 +28,7 @@ def shift_right(values: Array, bits: int) -> Array:
 
 def input_radius(integer_bits: int, exponent: int) -> int:
     """The largest input that TFLite lets into a number with so many integer bits."""
-    return math.floor((2**integer_bits - 1) * 2.0 ** (31 - integer_bits - exponent))
+    return math.floor(math.ldexp((1 << integer_bits) - 1, 31 - integer_bits - exponent))
 
 
 def exp_of_negative(x: Array, integer_bits: int) -> Array:
@@ -44,7 +44,7 @@ def exp_of_negative(x: Array, integer_bits: int) -> Array:
 
 def logistic(x: Array, integer_bits: int) -> Array:
     positive = np.minimum(_two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits)) << 1, ONE)
-    return np.select([x > 0, x < 0], [positive, ONE - positive], 1 << 30)
+    return np.asarray(np.select([x > 0, x < 0], [positive, ONE - positive], 1 << 30))
 
 
 def tanh(x: Array, integer_bits: int) -> Array:
@@ -53,7 +53,7 @@ def tanh(x: Array, integer_bits: int) -> Array:
 
 
 def _constant(real: float, integer_bits: int = 0) -> int:
-    return round(real * 2 ** (31 - integer_bits))
+    return round(math.ldexp(real, 31 - integer_bits))
 
 
 def _exp_in_last_quarter(a: Array) -> Array:

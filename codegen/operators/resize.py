@@ -65,7 +65,7 @@ def _nearest(old: int, new: int, options: Any) -> Array:
     old_span, new_span = _spans(old, new, options)
     centres = np.arange(new, dtype=np.float32) + np.float32(options.HalfPixelCenters() / 2)
     places = (centres * (np.float32(old_span) / np.float32(new_span))).astype(np.float64)
-    return np.minimum(np.floor(places + options.AlignCorners() / 2).astype(np.int64), old - 1)
+    return np.asarray(np.minimum(np.floor(places + options.AlignCorners() / 2), old - 1), np.int64)
 
 
 def _places(old: int, new: int, options: Any) -> Array:

@@ -32,6 +32,7 @@ def _import_shape(node: Node) -> None:
 @folds("ADD", "SUB", "MUL", "FLOOR_DIV")
 def _fold_arithmetic(node: Node) -> None:
     first, second = node.constant(0), node.constant(1)
+    function: np.ufunc
     if node.operator == "FLOOR_DIV":
         function, valid = np.floor_divide, bool(second.all())
     else:

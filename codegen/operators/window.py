@@ -89,7 +89,7 @@ def read_slides(
         outputs = -(-covered // stride)
         if outputs != output.shape[axis + 1]:
             raise UnsupportedError(
-                "its output's shape does not follow from its options; export with a fixed input size"
+                "its output's shape contradicts its options; export with a fixed input size"
             )
         pad = max((outputs - 1) * stride + reach - size, 0) // 2
         slides.append(Slide(kernel[axis], stride, dilation[axis], pad))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -49,6 +49,13 @@ class ImageOptions:
                 "mean and std apply to pixels from 0 to 1, and one of yours is above 1. "
                 "Divide them by 255, or set pixels to 0-255."
             )
+
+    @classmethod
+    def from_options(
+        cls, resize: str | None, mean: str | None, std: str | None, pixels: str | None
+    ) -> Self:
+        """As typed on a command line."""
+        return cls(resize, _parse_numbers("--mean", mean), _parse_numbers("--std", std), pixels)
 
     @property
     def normalises(self) -> bool:
@@ -127,3 +134,12 @@ def _input_values(pixels: Array, spec: Spec, options: ImageOptions) -> Array:
 
 def _values(given: Sequence[float] | float | None, default: float) -> Array:
     return np.atleast_1d(np.asarray(default if given is None else given, np.float64))
+
+
+def _parse_numbers(option: str, text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        return [float(part) for part in text.strip("[]() ").replace(",", " ").split() or [""]]
+    except ValueError:
+        raise InputError(f"{option} cannot be {text!r}: write it like 0.485,0.456,0.406.") from None

@@ -1,0 +1,163 @@
+"""`dse verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dse.cli.options import Calibration, MaxSram, Model, Updates
+from dse.errors import InputError
+from dse.tables import printable
+
+if TYPE_CHECKING:
+    import boards
+    import codegen
+    from dse.sources import ModelSource
+    from dse.verify.subject import Subject
+
+_ROOMY_BOARD = "virtual-m4"
+
+
+def verify(
+    model: Model,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An export's config.yaml, or its folder.")
+    ] = None,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DATA",
+            help="A .npy, an .npz by input name, a raw .bin, an image, or a folder of those. "
+            "Repeat it for more.",
+        ),
+    ] = None,
+    board: Annotated[
+        str | None,
+        typer.Option(metavar="BOARD", help=f"A name or a folder. [default: {_ROOMY_BOARD}]"),
+    ] = None,
+    farm: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Run on a board of this farm, not on Renode."),
+    ] = None,
+    update: Updates = None,
+    max_sram: MaxSram = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Use only the first N samples.")
+    ] = None,
+    resize: Annotated[
+        str | None, typer.Option(metavar="crop|stretch", help="Fit images of another size.")
+    ] = None,
+    mean: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="Images become (pixel - mean) / std.")
+    ] = None,
+    std: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="One number, or one for each channel.")
+    ] = None,
+    pixels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="0-1|0-255|bytes", help="A pixel's range before that; bytes takes it as a code."
+        ),
+    ] = None,
+    calibration: Calibration = None,
+    rtol: Annotated[
+        float | None, typer.Option(min=0, help="A converted model's relative tolerance.")
+    ] = None,
+    atol: Annotated[
+        float | None, typer.Option(min=0, help="A converted model's absolute tolerance.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("-o", "--out", metavar="OUT.tflite", help="Keep the converted model here."),
+    ] = None,
+) -> None:
+    """Build a model, run it on a board, and compare every layer with TFLite's reference.
+
+    Exits with status 1 if anything differs.
+    """
+    import boards
+    import hil
+    from dse.data import ImageOptions
+    from dse.verify import Check, report
+    from dse.verify.subject import load_subject
+    from dse.verify.verification import check_labels, verify_plan
+
+    if farm and not board:
+        raise InputError("--farm needs --board too, to say which kind of board to take.")
+    chip, stations = boards.load(board or _ROOMY_BOARD), hil.load_farm(farm) if farm else None
+    images = ImageOptions.from_options(resize, mean, std, pixels)
+    subject = load_subject(model, inputs or (), calibration or (), images, limit)
+    source, dataset = subject.model, subject.dataset
+    if subject.conversion is None and (rtol, atol, out) != (None, None, None):
+        raise InputError(
+            f"{model} is not converted, and must match exactly: leave out --rtol, --atol and -o."
+        )
+    for remark in (*source.notes, *source.remarks):
+        typer.echo(printable(remark), err=True)
+    plan = _plan(source, chip, config, update or [], max_sram, any_region=board is None)
+    if dataset.labels is not None:
+        check_labels(dataset.labels, plan.outputs[0])
+    if out:
+        _keep(source.data, out)
+
+    check = Check(source.data, dataset.samples, names=dataset.names)
+    check.expected(plan, 0)  # A model that the oracle refuses should cost no build.
+    target = hil.Target(chip, hil.Toolchain.find())
+    seeded = report.counted(len(check.seeded), "seeded input")
+    own = f" and {report.counted(len(dataset.samples), 'sample')}" * bool(dataset.samples)
+    typer.echo(f"Running {source.name} on {chip.name}, with {seeded}{own} ...", err=True)
+    with hil.Bench(target, stations) as bench:
+        result = verify_plan(bench, check, plan)
+    typer.echo("\n\n".join(report.sections(result, dataset.names, dataset.labels)))
+    close = _compare_with_source(subject, rtol, atol)
+    if result.difference or not close:
+        raise typer.Exit(1)
+
+
+def _plan(
+    source: "ModelSource",
+    chip: "boards.Board",
+    config: Path | None,
+    updates: list[str],
+    max_sram: str | None,
+    any_region: bool,
+) -> "codegen.Plan":
+    import codegen
+    from dse.export.config_file import ConfigFile, read_config
+    from dse.limits import Limits
+    from dse.validation import apply_updates, parse_updates
+
+    stored = read_config(config, source) if config else ConfigFile(codegen.Config())
+    for remark in stored.remarks:
+        typer.echo(printable(remark), err=True)
+    # A region tuned for some chip means nothing on the default board.
+    values = stored.config.to_dict() | ({"arena_region": None} if any_region else {})
+    knobs = codegen.Config.from_dict(apply_updates(values, parse_updates(updates)))
+    sram = Limits.from_options(max_sram, None).sram or stored.limits.sram
+    limits = Limits(sram=sram, flash=stored.limits.flash)
+    limits = limits.tightened(chip.max_sram_bytes(knobs.arena_region), chip.max_flash_bytes)
+    return codegen.plan(source.graph, knobs, max_sram=limits.sram, max_flash=limits.flash)
+
+
+def _keep(converted: bytes, out: Path) -> None:
+    from dse.files import write_atomically
+
+    if out.exists() and out.read_bytes() != converted:
+        raise InputError(f"{out} exists. Give -o another name, or remove that file.")
+    write_atomically(out, converted)
+
+
+def _compare_with_source(subject: "Subject", rtol: float | None, atol: float | None) -> bool:
+    """Whether a converted model is close enough to the framework that it came from."""
+    conversion = subject.conversion
+    if conversion is None:
+        return True
+    from dse.convert.report import print_comparison
+
+    samples = list(subject.source_samples) or conversion.samples
+    kind = "calibration samples" if conversion.calibration_count else "inputs of seeded noise"
+    kind = "of your samples" if subject.source_samples else kind
+    typer.echo(f"\nThe int8 model against {conversion.framework}, on {len(samples)} {kind}:")
+    errors = conversion.compare(samples, rtol, atol)
+    print_comparison(errors)
+    return all(error.within_tolerance for error in errors)

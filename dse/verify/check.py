@@ -1,0 +1,141 @@
+"""Compares a run on a board with the oracle. The search and `dse verify` share this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+import codegen
+import hil
+from codegen.graph import Array
+from dse import oracle
+
+_CACHED_EVALUATIONS = 64
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first place at which a build departs from the oracle."""
+
+    stimulus: int
+    """Its position among the job's stimuli."""
+    input_name: str
+    tensor: int
+    """The source file's tensor index."""
+    name: str
+    layer: int | None
+    """The source file's operator index; None if only an output of the timed build differs."""
+    operator: str = ""
+
+    def __str__(self) -> str:
+        place = f"layer {self.layer}, {self.operator} ({self.name}),"
+        if self.layer is None:
+            place = f"output {self.name} of the timed build"
+        return f"{place} differs from the oracle on {self.input_name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Flags for what differs from the oracle, with a row for each input."""
+
+    plan: codegen.Plan
+    input_names: Sequence[str]
+    wrong_tensors: Array
+    """A column for each of `plan.checked`, from the traced build."""
+    wrong_outputs: Array
+    """A column for each of `plan.outputs`, from the timed build."""
+
+    def operator_of(self, layer: int) -> str:
+        return next(each.operator for each in self.plan.layers if each.index == layer)
+
+    def first_difference(self) -> Difference | None:
+        for slot, number in np.argwhere(self.wrong_tensors.T)[:1].tolist():
+            wrong, name = self.plan.checked[slot], self.input_names[number]
+            operator = self.operator_of(wrong.layer)
+            return Difference(number, name, wrong.tensor, wrong.name, wrong.layer, operator)
+        for slot, number in np.argwhere(self.wrong_outputs.T)[:1].tolist():
+            output = self.plan.outputs[slot]
+            return Difference(number, self.input_names[number], output.index, output.name, None)
+        return None
+
+
+class Check:
+    """A model and the inputs that its builds are tried on: seeded ones, then the user's."""
+
+    def __init__(
+        self,
+        model: bytes,
+        samples: Sequence[Sequence[Array]] = (),
+        seed: int = 0,
+        names: Sequence[str] = (),
+    ) -> None:
+        self.model = model
+        self.samples = samples
+        self.seeded = tuple(hil.seeded_stimuli(seed=seed))
+        self.input_names = [
+            *(f"seeded input {number + 1}" for number in range(len(self.seeded))),
+            *(names or [f"sample {number + 1}" for number in range(len(samples))]),
+        ]
+        self._evaluate = lru_cache(_CACHED_EVALUATIONS)(self._evaluate_afresh)
+
+    def job(self, plan: codegen.Plan, label: str = "", keep_outputs: bool = False) -> hil.Job:
+        """The timed and the traced build of `plan`, with every input."""
+        explicit = (
+            hil.Explicit(
+                tuple(
+                    as_stored(values, tensor.shifted).tobytes()
+                    for values, tensor in zip(sample, plan.inputs, strict=True)
+                )
+            )
+            for sample in self.samples
+        )
+        return hil.Job(
+            files=codegen.generate(plan) | codegen.generate_traced(plan),
+            inputs=tuple(hil.Input(tensor.shape, tensor.dtype) for tensor in plan.inputs),
+            stimuli=(*self.seeded, *explicit),
+            opt_level=plan.config.opt_level,
+            arena_region=plan.config.arena_region,
+            expected_cycles=plan.cycles,
+            keep_outputs=keep_outputs,
+            label=label,
+        )
+
+    def expected(self, plan: codegen.Plan, stimulus: int) -> oracle.Evaluation:
+        """What the oracle computes for one of the job's stimuli."""
+        layout = tuple((tensor.shape, tensor.dtype, tensor.shifted) for tensor in plan.inputs)
+        return self._evaluate(layout, stimulus)
+
+    def compare(self, plan: codegen.Plan, measurement: hil.Measurement) -> Comparison:
+        """Every checksum of a finished job against the oracle's."""
+        tensors = np.zeros((len(self.input_names), len(plan.checked)), bool)
+        outputs = np.zeros((len(self.input_names), len(plan.outputs)), bool)
+        for number, result in zip(range(len(tensors)), measurement.results, strict=True):
+            expected = self.expected(plan, number)
+            wanted = [checked.checksum(expected[checked.tensor]) for checked in plan.checked]
+            tensors[number] = [a != b for a, b in zip(wanted, result.tensor_checksums, strict=True)]
+            wanted = [hil.checksum(values) for values in expected.outputs]
+            outputs[number] = [a != b for a, b in zip(wanted, result.output_checksums, strict=True)]
+        return Comparison(plan, self.input_names, tensors, outputs)
+
+    def difference(self, plan: codegen.Plan, measurement: hil.Measurement) -> Difference | None:
+        """The earliest layer that differs on any input, or None if the run is exact."""
+        return self.compare(plan, measurement).first_difference()
+
+    def _evaluate_afresh(
+        self, layout: tuple[tuple[tuple[int, ...], str, bool], ...], stimulus: int
+    ) -> oracle.Evaluation:
+        if stimulus >= len(self.seeded):
+            return oracle.run(self.model, self.samples[stimulus - len(self.seeded)])
+        stored = self.seeded[stimulus].arrays(tuple(hil.Input(s, dtype) for s, dtype, _ in layout))
+        shifts = [shifted for _, _, shifted in layout]
+        return oracle.run(self.model, list(map(as_in_source, stored, shifts)))
+
+
+def as_stored(values: Array, shifted: bool) -> Array:
+    """A source tensor's values as the arena holds them."""
+    return np.asarray(values.view(np.uint8) ^ 0x80) if shifted else values
+
+
+def as_in_source(stored: Array, shifted: bool) -> Array:
+    return np.asarray(stored.view(np.uint8) ^ 0x80).view(np.int8) if shifted else stored

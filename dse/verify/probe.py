@@ -1,0 +1,85 @@
+"""How many values of a tensor are wrong, and how far. A checksum tells only that some are."""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.resources import files
+
+import jinja2
+import numpy as np
+
+import codegen
+import hil
+from codegen.emit.rendering import numbers
+from codegen.graph import Array
+from dse.verify.check import Difference
+
+
+@dataclass(frozen=True)
+class Damage:
+    """The wrong values in one tensor."""
+
+    compared: int
+    wrong: int
+    farthest: int
+    """In steps of the tensor's scale."""
+    position: tuple[int, ...]
+    """Of the first wrong value, which is `got` in place of `expected`."""
+    got: int
+    expected: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.wrong:,} of its {self.compared:,} values differ, by at most {self.farthest:,}. "
+            f"The first is at {list(self.position)}: {self.got}, where the oracle has {self.expected}."
+        )
+
+
+def damage_in_output(got: bytes, expected: Array) -> Damage:
+    values = np.frombuffer(got, expected.dtype).astype(np.int64)
+    distances = np.abs(values - expected.ravel())
+    first = int(np.argmax(distances > 0))
+    wrong, farthest = int(np.count_nonzero(distances)), int(distances.max())
+    return _damage(expected, expected.size, wrong, farthest, first, int(values[first]))
+
+
+def damage_in_layer(
+    run: Callable[[hil.Job], hil.Measurement],
+    job: hil.Job,
+    plan: codegen.Plan,
+    difference: Difference,
+    expected: Array,
+) -> Damage | str:
+    """Run the failing job's own C again, beside the oracle's tensor; or say why that failed."""
+    slot = [checked.tensor for checked in plan.checked].index(difference.tensor)
+    values = {"plan": plan, "slot": slot, "expected": expected, "ctype": f"{expected.dtype}_t"}
+    sources = dict(job.files)
+    # Under these names the firmware neither compiles the traced build itself nor calls it.
+    traced = sources.pop("model_traced.c").replace('"model_traced.h"', '"suspect_traced.h"')
+    sources |= {"suspect_traced.inc": traced, "suspect_traced.h": sources.pop("model_traced.h")}
+    sources |= {name: _template(name).render(values) for name in ("probe.c", "probe.h")}
+    probe = replace(
+        job,
+        files=sources,
+        name="probe",
+        stimuli=(job.stimuli[difference.stimulus],),
+        keep_outputs=True,
+    )
+    measurement = run(probe)
+    if measurement.error:
+        return f"Its values could not be read: {measurement.error}"
+    damage = _damage(expected, *struct.unpack("<5i", measurement.results[0].outputs[0]))
+    return damage if damage.wrong else "A second run did not repeat it: suspect the board."
+
+
+def _damage(
+    expected: Array, compared: int, wrong: int, farthest: int, first: int, got: int
+) -> Damage:
+    position = tuple(int(index) for index in np.unravel_index(first, expected.shape))
+    return Damage(compared, wrong, farthest, position, got, int(expected[position]))
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    environment.filters["numbers"] = numbers
+    return environment.from_string(files("dse.verify").joinpath(f"{name}.j2").read_text("utf-8"))

@@ -1,12 +1,12 @@
 """Turns an int8 model and a Config into C. The same pair always gives the same bytes.
 
-    graph = load("model.tflite")              # importer/, operators/
-    plan_ = plan(graph, Config(), max_sram)   # passes/, then schedule/ over kernels/
-    files = generate(plan_)                   # emit/
+graph = load("model.tflite")              # importer/, operators/
+plan_ = plan(graph, Config(), max_sram)   # passes/, then schedule/ over kernels/
+files = generate(plan_)                   # emit/
 """
 
 from codegen.config import Config, InputOptions
-from codegen.emit import generate, generate_traced
+from codegen.emit import generate, generate_selftest, generate_traced
 from codegen.errors import CodegenError, ConfigError, ModelError, NoFitError
 from codegen.graph import Graph, Tensor
 from codegen.importer import OperatorInfo, describe, load
@@ -37,6 +37,7 @@ __all__ = [
     "describe",
     "front",
     "generate",
+    "generate_selftest",
     "generate_traced",
     "knobs",
     "load",

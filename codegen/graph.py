@@ -202,7 +202,9 @@ class Graph:
 
     def views(self, tensor: Tensor) -> list[Tensor]:
         """A tensor as each of its readers sees it."""
-        return [t for layer in self.reading(tensor) for t in layer.inputs if t.index == tensor.index]
+        return [
+            t for layer in self.reading(tensor) for t in layer.inputs if t.index == tensor.index
+        ]
 
     def with_tensors(self, change: Callable[[Tensor], Tensor]) -> "Graph":
         """The same graph with every view of every tensor passed through `change`."""

@@ -38,7 +38,9 @@ def plan(
         planner = Planner(space, request, correction, flash_price)
         path = planner.fastest(limit)
         if path is None or space.live_bytes[0] > limit:
-            raise NoFitError(_too_little_sram(Plan.placed(space, config, planner.smallest()), max_sram))
+            raise NoFitError(
+                _too_little_sram(Plan.placed(space, config, planner.smallest()), max_sram)
+            )
         least_flash = min(least_flash, flash_bytes(path))
         if max_flash is None or least_flash <= max_flash:
             return Plan.placed(space, config, path)
@@ -57,7 +59,9 @@ def front(graph: Graph, config: Config = _OPEN, correction: Correction | None = 
 
 
 def _too_little_sram(smallest: Plan, max_sram: int | None) -> str:
-    message = f"Nothing fits in {max_sram:,} bytes of SRAM. The least is {smallest.sram_bytes:,} bytes"
+    message = (
+        f"Nothing fits in {max_sram:,} bytes of SRAM. The least is {smallest.sram_bytes:,} bytes"
+    )
     if not smallest.stages:
         return f"{message}, set by the input."
     step = max(smallest.stages, key=lambda step: step.choice.live_bytes)
@@ -66,7 +70,9 @@ def _too_little_sram(smallest: Plan, max_sram: int | None) -> str:
     message += f" fused with those up to {last.index}." if last is not first else "."
     if step.first == 0 and step.stage.fed is None and smallest.inputs[0].rows > 1:
         held = sum(tensor.nbytes for tensor in smallest.inputs)
-        message += f" The input takes {held:,} of them; with input.delivery: rows it is never whole."
+        message += (
+            f" The input takes {held:,} of them; with input.delivery: rows it is never whole."
+        )
     return message
 
 
@@ -75,4 +81,6 @@ def _largest_in_flash(path: Path | None) -> str:
     if not kernels:
         return "no layer takes any"
     kernel = max(kernels, key=lambda kernel: kernel.cost.flash_bytes)
-    return f"operator {kernel.layer.index} ({kernel.layer.operator}) takes {kernel.cost.flash_bytes:,}"
+    return (
+        f"operator {kernel.layer.index} ({kernel.layer.operator}) takes {kernel.cost.flash_bytes:,}"
+    )

@@ -59,6 +59,9 @@ class Writer:
         """A writer that starts from an existing file's first subgraph."""
         writer = cls()
         writer.model = schema.ModelT.InitFromPackedBuf(data, 0)
+        for buffer in writer.model.buffers:
+            if buffer.offset > 1:  # Some converters put the data behind the flatbuffer.
+                buffer.data = np.frombuffer(data, np.uint8, buffer.size, buffer.offset)
         writer.graph = writer.model.subgraphs[0]
         writer.graph.operators = writer.graph.operators or []
         writer.model.operatorCodes = writer.model.operatorCodes or []

@@ -43,7 +43,9 @@ class Site:
     def signature(self) -> list[tuple[str, str]]:
         """Each parameter, and the argument that the schedule passes for it."""
         layer, step = self.layer, self.step
-        pointers = [(f"const {ctype(t)} *in{slot}", step.offset(t.index)) for slot, t in layer.activations]
+        pointers = [
+            (f"const {ctype(t)} *in{slot}", step.offset(t.index)) for slot, t in layer.activations
+        ]
         pointers.append((f"{ctype(layer.output)} *out", step.offset(layer.output.index)))
         pointers.append(("void *scratch", step.scratch_offset))
         if self.kernel.work.running:
@@ -62,7 +64,10 @@ class Site:
     def source(self, prefix: str) -> str:
         """The layer's own file. It holds no offset, so it stays the same when others change."""
         layer, strips = self.layer, self.kernel.work.strips
-        buffers = [*((f"in{slot}", t) for slot, t in enumerate(layer.inputs)), ("out", layer.output)]
+        buffers = [
+            *((f"in{slot}", t) for slot, t in enumerate(layer.inputs)),
+            ("out", layer.output),
+        ]
         bounds = {"first_row": 0, "end_row": layer.output.rows} if self.step.mode == "whole" else {}
         return render(
             self.kernel.template,

@@ -58,7 +58,9 @@ class SimdBinary(PortableBinary):
         assert routine is not None
         cycles = 0.0
         for first, end in self.work.strips:
-            runs, length = (end - first, channels) if self.by_pixel else (1, (end - first) * channels)
+            runs, length = (
+                (end - first, channels) if self.by_pixel else (1, (end - first) * channels)
+            )
             passes, left = divmod(length, _UNROLL)
             run = routine.cycles(passes=passes, any_passes=passes > 0, left=left, any_left=left > 0)
             cycles += self.work.rows * runs * (run + _RUN_CYCLES)
@@ -182,7 +184,9 @@ def _multiply(op: Binary) -> _Recipe | None:
         b = block.compute(f"add {{}}, {held[1]}, {{}}", b)
         return _finish(block, rounding, block.compute("mul {}, {}, {}", a, b), held)
 
-    return _Recipe((-2 * op.zero_points[0], -op.zero_points[1], *(rounding.constants or ())), element)
+    return _Recipe(
+        (-2 * op.zero_points[0], -op.zero_points[1], *(rounding.constants or ())), element
+    )
 
 
 def _finish(block: Block, rounding: Rounding, doubled: Operand, held: tuple[str, ...]) -> Operand:

@@ -6,17 +6,18 @@ padding rows are skipped at run time. A channel's constants are its bias, its we
 and its requantisation words.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
+from codegen.kernels.depthwise_row import ZERO_POINTS, Row, RowFormat, Taps, fastest_row
 from codegen.kernels.rounding import Rounding
-from codegen.thumb import MAX_OFFSET, REGISTERS, Block, Operand, OutOfRegistersError, Routine
+from codegen.thumb import MAX_OFFSET, REGISTERS, Block, Operand, Routine
 
-_WEIGHTS, _INDEX = REGISTERS[:2]
+_WEIGHTS, _INDEX, _TABLE = REGISTERS[:3]
 _OUT, _FIRST_WEIGHTS, _WEIGHTS_END, _TILES, _TABLE_END, _BEFORE, _AFTER = range(0, 28, 4)
 
-TapPair = tuple[int, int]
+# What a requantisation may need at once, and the least that a kernel row does.
+_LEAST_SPARE = 4
 
 
 @dataclass(frozen=True)
@@ -28,95 +29,47 @@ class Filter:
     """Kernel rows that never lie in the padding."""
     looped: bool
     """Kernel rows run in a loop, because unrolled they would outgrow the instruction cache."""
-    pairs: tuple[TapPair, ...]
-    """The taps that share a register, for each register's worth of a kernel row."""
-    wide: bool
-    """Weights are doubled int16; otherwise int8, two pairs to a word."""
+    row: RowFormat
     channels: int
     stride: int
-    unsigned: bool
-    subtracted: int
-    """The zero point, where it must come off each input because padding is skipped."""
+    zero_point: int
     rounding: Rounding
 
     @property
-    def row_words(self) -> int:
-        return len(self.pairs) if self.wide else (len(self.pairs) + 1) // 2
+    def channel_words(self) -> int:
+        return 1 + self.rows * self.row.words + self.rounding.words
 
     @property
-    def channel_words(self) -> int:
-        return 1 + self.rows * self.row_words + self.rounding.words
+    def registers(self) -> tuple[str, ...]:
+        """Those left for the accumulators and for work."""
+        return REGISTERS[2 + self.looped : len(REGISTERS) - self.row.subtracts]
 
 
-Taps = tuple[tuple[tuple[int, int], ...], ...]
-"""For each pixel of a tile, its taps, each with the input column under it counted from 0."""
-
-
-@dataclass(frozen=True)
-class _Product:
-    pixel: int
-    columns: tuple[int, ...]
-    """The one or two input columns in the register."""
-    pair: int
-    opcode: str
+def tile_row(filter_: Filter, taps: Taps) -> tuple[Row, Routine] | None:
+    """One kernel row of the tile, if the registers and the offsets of a load reach."""
+    last_column = max(column for pixel in taps for _, column in pixel)
+    spare = len(filter_.registers) - len(taps)
+    if max(last_column, len(taps) - 1) * filter_.channels > MAX_OFFSET or spare < _LEAST_SPARE:
+        return None
+    return fastest_row(filter_.row, taps, spare - 1)
 
 
 @lru_cache(maxsize=4096)
-def tile_routine(filter_: Filter, taps: Taps) -> Routine | None:
-    """`void (const void *const *rows, void *out, int offset, int tiles)`, if the registers suffice.
+def tile_routine(filter_: Filter, taps: Taps) -> Routine:
+    """`void (const model_word *table, void *out, int offset, int tiles)`.
 
-    `rows` holds the constants' address and then the input rows. Unrolled, there is one for each
+    The table holds the constants' address and then the input rows. Unrolled, there is one for each
     kernel row, null in the padding. Looped, there are the first kernel row, a count, and the rows.
     """
-    last_column = max(column for pixel in taps for _, column in pixel)
-    if max(last_column, len(taps) - 1) * filter_.channels > MAX_OFFSET:
-        return None
-    by_column = _products(filter_.pairs, taps)
-    routines = []
-    for products in (by_column, sorted(by_column, key=lambda product: product.pair)):
-        try:
-            routines.append(_Writer(filter_, len(taps), products).routine())
-        except OutOfRegistersError:
-            continue
-    return min(routines, key=lambda r: r.cycles(tiles=1, rows=1, share=1), default=None)
-
-
-@cache
-def _products(pairs: tuple[TapPair, ...], taps: Taps) -> list[_Product]:
-    tap_at = [{column: tap for tap, column in pixel} for pixel in taps]
-    unpaired = sorted({column for pixel in tap_at for column in pixel})
-    products = []
-    while unpaired:
-        first = unpaired.pop(0)
-        partners = (
-            second
-            for second in unpaired
-            if any((pixel.get(first), pixel.get(second)) in pairs for pixel in tap_at)
-        )
-        columns = (first, second) if (second := next(partners, None)) is not None else (first,)
-        unpaired = [column for column in unpaired if column not in columns]
-        for pixel, under in enumerate(tap_at):
-            both = tuple(under.get(column) for column in columns)
-            if both in pairs:
-                products.append(_Product(pixel, columns, pairs.index(both), "smlad"))
-                continue
-            for half, tap in zip("bt", both, strict=False):
-                if tap is not None:
-                    pair = next(i for i, pair in enumerate(pairs) if tap in pair)
-                    opcode = f"smla{half}{'bt'[pairs[pair].index(tap)]}"
-                    products.append(_Product(pixel, columns, pair, opcode))
-    return products
+    row = tile_row(filter_, taps)
+    assert row is not None
+    return _Writer(filter_, len(taps), row[0]).routine()
 
 
 class _Writer:
-    def __init__(self, filter_: Filter, pixels: int, products: Sequence[_Product]) -> None:
-        self.filter, self.products = filter_, products
-        free = list(REGISTERS[2:])
-        self.table = free.pop() if filter_.looped else ""
-        self.zero_points = free.pop() if filter_.subtracted else ""
-        if pixels + 3 > len(free):
-            raise OutOfRegistersError
-        self.spare, self.sums = free[:-pixels], free[-pixels:]
+    def __init__(self, filter_: Filter, pixels: int, row: Row) -> None:
+        self.filter, self.kernel_row = filter_, row
+        self.spare, self.sums = filter_.registers[:-pixels], filter_.registers[-pixels:]
         self.asm = Routine(frame_words=filter_.rows + (7 if filter_.looped else 4))
 
     def slot(self, offset: int) -> int:
@@ -163,8 +116,8 @@ class _Writer:
                 block.store("str", pointer, "sp", 4 * row)
             block.emit(asm, REGISTERS[4:8])
             asm.add(_INDEX, "r2", 1)
-        if filter_.subtracted:
-            asm.constant(self.zero_points, (filter_.subtracted & 0xFFFF) * 0x10001)
+        if filter_.row.subtracts:
+            asm.constant(ZERO_POINTS, (filter_.zero_point & 0xFFFF) * 0x10001)
 
     def copy_rows_inside(self) -> None:
         """Last row first, so that the row loop ends when it reaches the stack pointer."""
@@ -173,7 +126,7 @@ class _Writer:
         asm.load("ldr", "r5", "r0", 8)
         asm.op("add r6, r4, r5")
         asm.op(f"rsb r6, r6, #{self.filter.rows}")
-        asm.constant("r7", 4 * self.filter.row_words)
+        asm.constant("r7", 4 * self.filter.row.words)
         for rows, slot in (("r4", _BEFORE), ("r6", _AFTER)):
             asm.op(f"mul {rows}, {rows}, r7")
             asm.store("str", rows, "sp", self.slot(slot))
@@ -188,25 +141,25 @@ class _Writer:
     def looped_rows(self) -> None:
         asm, row = self.asm, self.spare[0]
         asm.load("ldr", self.sums[0], _WEIGHTS)
-        asm.load("ldr", self.table, "sp", self.slot(_TABLE_END))
+        asm.load("ldr", _TABLE, "sp", self.slot(_TABLE_END))
         asm.load("ldr", row, "sp", self.slot(_BEFORE))
         asm.op(f"add {_WEIGHTS}, {row}", size=2)
         self.spread_bias(self.sums[0])
         with asm.loop("rows"):
-            asm.op(f"ldr {row}, [{self.table}, #-4]!", cycles=2)
+            asm.op(f"ldr {row}, [{_TABLE}, #-4]!", cycles=2)
             asm.op(f"add {row}, {_INDEX}", size=2)
             block = Block()
             self.row(block, row, 0)
             block.emit(asm, self.spare[1:])
-            asm.add(_WEIGHTS, _WEIGHTS, 4 * self.filter.row_words)
-            asm.op(f"cmp sp, {self.table}", size=2)
+            asm.add(_WEIGHTS, _WEIGHTS, 4 * self.filter.row.words)
+            asm.op(f"cmp sp, {_TABLE}", size=2)
         asm.load("ldr", row, "sp", self.slot(_AFTER))
         asm.op(f"add {_WEIGHTS}, {row}", size=2)
 
     def unrolled_rows(self) -> None:
         asm, certain = self.asm, sorted(self.filter.certain_rows)
         # The bias waits in the accumulator that starts last.
-        holder = self.sums[list(dict.fromkeys(p.pixel for p in self.products))[-1]]
+        holder = self.sums[list(dict.fromkeys(p.pixel for p in self.kernel_row.products))[-1]]
         asm.load("ldr", holder, _WEIGHTS)
         if not certain:
             self.spread_bias(holder)
@@ -229,40 +182,13 @@ class _Writer:
                 self.asm.op(f"mov {total}, {holder}", size=2)
 
     def row(self, block: Block, pointer: Operand, row: int, bias: str | None = None) -> None:
-        filter_ = self.filter
-
-        @cache
-        def word(index: int) -> Operand:
-            return block.load("ldr", _WEIGHTS, 4 * (1 + row * filter_.row_words + index))
-
-        @cache
-        def weights(pair: int) -> Operand:
-            if filter_.wide:
-                return word(pair)
-            return block.compute("sxtb16 {}, {}" + ", ror #8" * (pair % 2), word(pair // 2))
-
-        @cache
-        def inputs(columns: tuple[int, ...]) -> Operand:
-            opcode = "ldrb" if filter_.unsigned else "ldrsb"
-            value, *other = (block.load(opcode, pointer, c * filter_.channels) for c in columns)
-            if other:
-                value = block.compute("pkhbt {}, {}, {}, lsl #16", value, *other)
-            if filter_.subtracted:
-                value = block.compute(f"ssub16 {{}}, {{}}, {self.zero_points}", value)
-            return value
-
-        started = set() if bias else set(self.sums)
-        for product in self.products:
-            total = self.sums[product.pixel]
-            addend = total if total in started else bias
-            started.add(total)
-            operands = inputs(product.columns), weights(product.pair)
-            block.op(f"{product.opcode} {total}, {{}}, {{}}, {addend}", *operands)
+        weights = _WEIGHTS, 4 * (1 + row * self.filter.row.words)
+        self.kernel_row.write(block, self.sums, (pointer, self.filter.channels), weights, bias)
 
     def finish(self) -> None:
         filter_, block = self.filter, Block()
-        passed = 0 if not filter_.looped else filter_.rows * filter_.row_words
-        offsets = iter(range(4 * (1 + filter_.rows * filter_.row_words - passed), MAX_OFFSET, 4))
+        ahead = 0 if filter_.looped else filter_.rows * filter_.row.words
+        offsets = iter(range(4 * (1 + ahead), MAX_OFFSET, 4))
         filter_.rounding.emit(block, self.sums, lambda: block.load("ldr", _WEIGHTS, next(offsets)))
         out = block.load("ldr", "sp", self.slot(_OUT))
         end = block.load("ldr", "sp", self.slot(_WEIGHTS_END))
@@ -272,4 +198,4 @@ class _Writer:
         block.op(f"add {_INDEX}, {_INDEX}, #1")
         block.op(f"addw {_WEIGHTS}, {_WEIGHTS}, #{next(offsets)}")
         block.op(f"cmp {_WEIGHTS}, {{}}", end)
-        block.emit(self.asm, [*self.spare, *filter(None, [self.table])])
+        block.emit(self.asm, self.spare)

@@ -39,14 +39,18 @@ def tamed(layer: Layer[Conv]) -> tuple[Conv, Scalings]:
         candidate = replace(
             op,
             weights=np.where(constant[:, None, None, None], np.int8(0), op.weights),
-            bias=np.where(constant, np.rint((least - op.output_zero_point) / scale), op.bias).astype(np.int64),
+            bias=np.where(
+                constant, np.rint((least - op.output_zero_point) / scale), op.bias
+            ).astype(np.int64),
             multipliers=np.where(constant, multiplier, op.multipliers),
             exponents=np.where(constant, exponent, op.exponents),
         )
         if np.array_equal(candidate.requantize(candidate.bias)[constant], least[constant]):
             op = candidate
     sums, unsigned = op.accumulator_ranges(layer), layer.output.dtype == "uint8"
-    return op, Scalings(op.multipliers, op.exponents, sums, op.output_zero_point, op.clamp, unsigned)
+    return op, Scalings(
+        op.multipliers, op.exponents, sums, op.output_zero_point, op.clamp, unsigned
+    )
 
 
 def halves_to_words(low: Array, high: Array) -> Array:

@@ -11,7 +11,7 @@ Mode = Literal["whole", "rows", "patches"]
 Order = Literal["any", "rows", "pixels"]
 
 PORTABLE = "portable"
-FLASH_DATA_CACHE_BYTES = 256
+FLASH_DATA_CACHE_BYTES, INSTRUCTION_CACHE_BYTES = 256, 1024
 # Five wait states for each 64-bit line, as on an STM32L4R5 at 120 MHz.
 _STALL_CYCLES_PER_BYTE = 5 / 8
 

@@ -7,7 +7,13 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from codegen.graph import Array, Layer, Span
-from codegen.kernels.filters import LAYERS_CACHED, bytes_to_halves, family_of, halves_to_words, tamed
+from codegen.kernels.filters import (
+    LAYERS_CACHED,
+    bytes_to_halves,
+    family_of,
+    halves_to_words,
+    tamed,
+)
 from codegen.kernels.kernel import FLASH_DATA_CACHE_BYTES, Cost, Kernel, Order, register
 from codegen.kernels.rounding import Rounding, prove
 from codegen.kernels.strip import Strip
@@ -56,7 +62,9 @@ def _grouping(layer: Layer[Conv], lanes: int, wide: bool) -> _Grouping | None:
         extra = 1 + bool(stacked[0].pre_shift) - bool(odd_rounding.pre_shift)
         if strip.steps > extra * (8 // lanes):
             packing, (odd_rounding, odd_words) = "stacked", stacked
-    return _Grouping(filters, packing, (even_rounding, odd_rounding), (even_words, odd_words), doubled)
+    return _Grouping(
+        filters, packing, (even_rounding, odd_rounding), (even_words, odd_words), doubled
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +85,14 @@ class TiledConv(Kernel[Conv]):
         op, output = self.op, self.layer.output
         if op.groups > 1 or op.int4 or op.batches > 1 or self.grouping is None:
             return False
-        if (output.rows * output.columns if op.is_pixelwise(self.layer, 0) else output.columns) < self.pixels:
+        if (
+            output.rows * output.columns if op.is_pixelwise(self.layer, 0) else output.columns
+        ) < self.pixels:
             return False
-        if self.lean and min(self._tiles_in_budget, output.size // output.channels / self.pixels) < 2:
+        if (
+            self.lean
+            and min(self._tiles_in_budget, output.size // output.channels / self.pixels) < 2
+        ):
             return False
         # The depth loop unrolls fewer than 64 steps, which take offsets of their own.
         reach = max(2 * self.strip.pitch, output.channels) * (self.pixels - 1) + 256
@@ -187,7 +200,9 @@ class TiledConv(Kernel[Conv]):
             passes += count * (tiles + bool(rest))
         rows = 1 if self.flat else self.work.rows
         routines = [self.widen_routine, *self.tile_routines.values(), *([fill] if fill else [])]
-        code = sum(r.code_bytes for r in routines) + (_PADDED_DRIVER_BYTES if fill else _DRIVER_BYTES)
+        code = sum(r.code_bytes for r in routines) + (
+            _PADDED_DRIVER_BYTES if fill else _DRIVER_BYTES
+        )
         constants = 4 * self.tile.groups * self.tile.group_words
         cached = constants <= FLASH_DATA_CACHE_BYTES
         missed = constants * (self.work.calls if cached else rows * passes)

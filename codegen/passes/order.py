@@ -29,7 +29,13 @@ class _Prefix:
 
 def order_for_memory(graph: Graph) -> Graph:
     needs = [
-        sum({1 << graph.producers[t.index] for _, t in layer.activations if t.index in graph.producers})
+        sum(
+            {
+                1 << graph.producers[t.index]
+                for _, t in layer.activations
+                if t.index in graph.producers
+            }
+        )
         for layer in graph.layers
     ]
     ready = frozenset(position for position, mask in enumerate(needs) if not mask)
@@ -58,7 +64,9 @@ def _extended(graph: Graph, needs: list[int], prefix: _Prefix, position: int) ->
         for index in {tensor.index for _, tensor in layer.activations} - graph.output_indices
         if all(done >> reader & 1 for reader in graph.readers[index])
     )
-    unblocked = {reader for reader in graph.readers[layer.output.index] if not needs[reader] & ~done}
+    unblocked = {
+        reader for reader in graph.readers[layer.output.index] if not needs[reader] & ~done
+    }
     return _Prefix(
         max(prefix.peak_bytes, during),
         prefix.total_bytes + during,

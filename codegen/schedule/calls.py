@@ -52,7 +52,9 @@ def patch_spans(graph: Graph, run: range, axis: Axis, count: int) -> dict[int, l
                 end = max(end, output.extent(axis) * (patch + 1) // count)
             span = min(first, done), max(end, done)
             spans[position].append(span)
-            for index, (low, high) in needs(graph, position, axis, span) if span[1] > span[0] else ():
+            for index, (low, high) in (
+                needs(graph, position, axis, span) if span[1] > span[0] else ()
+            ):
                 other = wanted.get(index, (low, high))
                 wanted[index] = min(low, other[0]), max(high, other[1])
     return spans
@@ -102,7 +104,9 @@ def streamed_calls(
             next_row[position] = row + 1
 
     # The ends of different branches advance in step, so that what they share stays short.
-    ends = [p for p in spans if not any(r in spans for r in graph.readers[graph.layers[p].output.index])]
+    ends = [
+        p for p in spans if not any(r in spans for r in graph.readers[graph.layers[p].output.index])
+    ]
     progress = [
         ((row + 1 - spans[p][0]) / (spans[p][1] - spans[p][0]), p, row + 1)
         for p in ends

@@ -53,7 +53,9 @@ class _Replay:
         if (self.arena[addresses] != labels).any():
             raise UnsafePlanError(f"{tensor.name} is read after it was overwritten, or unwritten")
 
-    def region(self, step: Step, strip: int, view: Tensor, rows: Span, columns: Span) -> tuple[Array, Array]:
+    def region(
+        self, step: Step, strip: int, view: Tensor, rows: Span, columns: Span
+    ) -> tuple[Array, Array]:
         """The addresses and labels of a rectangle, a row of the result for each of its rows."""
         row_numbers = np.arange(*rows)[:, None]
         within = np.arange(columns[0] * view.pixel_bytes, columns[1] * view.pixel_bytes)
@@ -106,7 +108,10 @@ class _Replay:
         targets, labels = self.region(step, strip, layer.output, rows, columns)
         to_last = []
         for slot, view in layer.activations:
-            spans = (layer.op.reads(layer, slot, a, s) for a, s in zip(Axis, (rows, columns), strict=True))
+            spans = (
+                layer.op.reads(layer, slot, a, s)
+                for a, s in zip(Axis, (rows, columns), strict=True)
+            )
             read = self.region(step, strip, view, *spans)
             self.expect(view, *read)
             in_step = kernel.order == "pixels" and layer.op.is_pixelwise(layer, slot)
@@ -125,10 +130,15 @@ class _Replay:
         if call.end == source.rows:
             self.write(*self.region(step, 0, output, (0, 1), (0, 1)))
             self.expect(output, state, -2 - call.position)
-        self.expect(source, *self.region(step, 0, source, (call.first, call.end), (0, source.columns)))
+        self.expect(
+            source, *self.region(step, 0, source, (call.first, call.end), (0, source.columns))
+        )
 
 
 def _trails(targets: Array, output: Tensor, sources: Array, view: Tensor) -> bool:
     """Whether each output pixel ends no later than the input pixel that it is made of."""
-    ends = targets.reshape(-1, output.pixel_bytes)[:, -1], sources.reshape(-1, view.pixel_bytes)[:, -1]
+    ends = (
+        targets.reshape(-1, output.pixel_bytes)[:, -1],
+        sources.reshape(-1, view.pixel_bytes)[:, -1],
+    )
     return bool((ends[0] <= ends[1]).all())

@@ -6,14 +6,12 @@ live set always fits. A beam search finds the placement that slides the least.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
 from codegen.schedule.stage import Overlap
 
-_BEAM_WIDTH = 24
-_COMPACTED_LAYOUTS = 4
+_BEAM_WIDTH = 6
 # With more buffers than this to place or to keep, only the first choice for each is tried.
 _MOST_TO_VARY = 4
 
@@ -40,15 +38,13 @@ class Demand(NamedTuple):
     survivors: frozenset[int]
 
 
-@dataclass(frozen=True)
-class Placed:
+class Placed(NamedTuple):
     slides: tuple[Slide, ...]
     offsets: Layout
     """Of everything that is live during the stage, after the slides."""
 
 
-@dataclass(frozen=True)
-class _Path:
+class _Path(NamedTuple):
     slid_bytes: int
     layout: Layout
     placed: Placed
@@ -63,16 +59,16 @@ def place(inputs: Mapping[int, int], demands: Sequence[Demand], arena_bytes: int
     beam = [_Path(0, layout, Placed((), layout), None) for layout in starts]
     for demand in demands:
         sizes.update(demand.new)
-        best: dict[tuple[tuple[int, int], ...], _Path] = {}
-        for rank, path in enumerate(beam):
-            for placed in _options(path.layout, demand, sizes, arena_bytes, rank):
-                layout = {i: at for i, at in placed.offsets.items() if i in demand.survivors}
-                slid = path.slid_bytes + sum(slide.nbytes for slide in placed.slides)
-                key = tuple(sorted(layout.items()))
-                if key not in best or slid < best[key].slid_bytes:
-                    best[key] = _Path(slid, layout, placed, path)
+        paths = [p for path in beam for p in _continued(path, path.layout, demand, sizes, arena_bytes)]
+        if all(path.slid_bytes > beam[0].slid_bytes for path in paths):
+            for path in beam:
+                for moved in _compactions(path.layout, demand, sizes, arena_bytes):
+                    paths += _continued(path, moved, demand, sizes, arena_bytes)
+        paths.sort(key=lambda path: path.slid_bytes)
+        distinct = {tuple(sorted(path.layout.items())): path for path in reversed(paths)}
         beam = sorted(
-            best.values(), key=lambda p: (p.slid_bytes, -_widest_gap(p.layout, sizes, arena_bytes))
+            reversed(distinct.values()),
+            key=lambda path: (path.slid_bytes, -_widest_gap(path.layout, sizes, arena_bytes)),
         )[:_BEAM_WIDTH]
     result: list[Placed] = []
     last: _Path | None = beam[0]
@@ -82,23 +78,31 @@ def place(inputs: Mapping[int, int], demands: Sequence[Demand], arena_bytes: int
     return result[::-1]
 
 
-def _options(
-    layout: Layout, demand: Demand, sizes: Mapping[int, int], arena_bytes: int, rank: int
-) -> Iterator[Placed]:
-    layouts = [layout]
-    if rank < _COMPACTED_LAYOUTS:
-        order = sorted(layout, key=layout.__getitem__)
-        # Free space just below the overwritten input is what always suffices.
-        sure = order.index(demand.overlap.input) if demand.overlap else len(order)
-        splits = range(len(order) + 1) if len(order) <= _MOST_TO_VARY else (sure,)
-        layouts += [_compacted(layout, sizes, split, arena_bytes) for split in splits]
+def _compactions(
+    layout: Layout, demand: Demand, sizes: Mapping[int, int], arena_bytes: int
+) -> Iterator[Layout]:
+    order = sorted(layout, key=layout.__getitem__)
+    # Free space just below the overwritten input is what always suffices.
+    sure = order.index(demand.overlap.input) if demand.overlap else len(order)
+    for split in range(len(order) + 1) if len(order) <= _MOST_TO_VARY else (sure,):
+        yield _compacted(layout, sizes, split, arena_bytes)
+
+
+def _continued(
+    path: _Path, moved: Layout, demand: Demand, sizes: Mapping[int, int], arena_bytes: int
+) -> Iterator[_Path]:
+    """The ways to run one more stage, once the live tensors have slid to `moved`."""
+    slides = _slides(path.layout, moved, sizes)
+    slid_bytes = path.slid_bytes + sum(slide.nbytes for slide in slides)
     overlapping = demand.overlap.output if demand.overlap else None
     buffers = sorted(demand.new, key=lambda index: (index == overlapping, index))
-    for moved in layouts:
-        slides = _slides(layout, moved, sizes)
-        for order in (buffers, buffers[::-1])[: len(buffers)]:
-            for offsets in _placements(moved, order, demand.overlap, sizes, arena_bytes):
-                yield Placed(slides, offsets)
+    seen = set()
+    for order in (buffers, buffers[::-1])[: len(buffers)]:
+        for offsets in _placements(moved, order, demand.overlap, sizes, arena_bytes):
+            if (places := tuple(offsets[index] for index in buffers if index != TEMPORARY)) not in seen:
+                seen.add(places)
+                layout = {index: at for index, at in offsets.items() if index in demand.survivors}
+                yield _Path(slid_bytes, layout, Placed(slides, offsets), path)
 
 
 def _placements(
@@ -135,7 +139,9 @@ def _compacted(layout: Layout, sizes: Mapping[int, int], split: int, arena_bytes
     order = sorted(layout, key=layout.__getitem__)
     gap = arena_bytes - sum(sizes[index] for index in order)
     starts = accumulate((sizes[index] for index in order), initial=0)
-    return {i: at + gap * (n >= split) for n, (i, at) in enumerate(zip(order, starts, strict=False))}
+    return {
+        i: at + gap * (n >= split) for n, (i, at) in enumerate(zip(order, starts, strict=False))
+    }
 
 
 def _slides(old: Layout, new: Layout, sizes: Mapping[int, int]) -> tuple[Slide, ...]:

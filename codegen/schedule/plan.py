@@ -180,7 +180,9 @@ class Plan:
                 tensor = self.graph.tensors[index]
                 number = current[index, offset] = previous.get((index, offset), len(buffers))
                 if number == len(buffers):
-                    buffers.append(Buffer(tensor.name, "tensor", offset, tensor.nbytes, step.first, 0))
+                    buffers.append(
+                        Buffer(tensor.name, "tensor", offset, tensor.nbytes, step.first, 0)
+                    )
                 buffers[number] = replace(buffers[number], last=step.last)
             buffers += self._temporaries(step)
             previous = current
@@ -200,7 +202,9 @@ class Plan:
             size = layer.op.running_state_bytes(layer)
             yield Buffer("running totals", "scratch", step.state_offset(position), size, *life)
         if step.choice.scratch_bytes:
-            yield Buffer("scratch", "scratch", step.scratch_offset, step.choice.scratch_bytes, *life)
+            yield Buffer(
+                "scratch", "scratch", step.scratch_offset, step.choice.scratch_bytes, *life
+            )
 
 
 def flash_bytes(path: Path) -> int:

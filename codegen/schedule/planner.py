@@ -55,6 +55,7 @@ class Planner:
         self.space, self.request = space, request
         self._correction, self._flash_price = correction, flash_price
         self._choices: dict[Stage, list[Choice]] = {}
+        self._least: dict[Stage, int] = {}
         self._prices: dict[Kernel[Any], float] = {}
 
     def fastest(self, limit: float = inf) -> Path | None:
@@ -183,12 +184,17 @@ class Planner:
     def _least_peak(self, stages: Iterable[Stage], known: float) -> float:
         peaks: dict[int, float] = {0: 0}
         for choice in self._within(stages, known):
-            peak, end = max(peaks.get(choice.stage.first, inf), choice.live_bytes), choice.stage.last + 1
+            peak, end = (
+                max(peaks.get(choice.stage.first, inf), choice.live_bytes),
+                choice.stage.last + 1,
+            )
             peaks[end] = min(peaks.get(end, inf), peak)
         return peaks.get(len(self.space.graph.layers), inf)
 
     def _least_bytes(self, stage: Stage) -> int:
-        return self._live_bytes(stage, self._best_overlap(stage.row_overlaps), 0)
+        if stage not in self._least:
+            self._least[stage] = self._live_bytes(stage, self._best_overlap(stage.row_overlaps), 0)
+        return self._least[stage]
 
     def _live_bytes(self, stage: Stage, overlap: Overlap | None, scratch_bytes: int) -> int:
         whole = self.space.live_bytes[stage.first] + sum(map(self.space.nbytes, stage.outputs))

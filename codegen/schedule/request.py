@@ -83,7 +83,9 @@ def _streams(space: Space, config: Config) -> dict[int, int] | None:
     for first, last in runs:
         ends = position[first], position[last]
         if ends[0] > ends[1] or not any(ends[0] in run and ends[1] in run for run in space.runs):
-            raise ConfigError(f"streams: operators {first} to {last} cannot be fused. {_SEE_INSPECT}")
+            raise ConfigError(
+                f"streams: operators {first} to {last} cannot be fused. {_SEE_INSPECT}"
+            )
     streams = sorted((position[first], position[last]) for first, last in runs)
     if any(before[1] >= after[0] for before, after in pairwise(streams)):
         raise ConfigError("streams: two of them share a layer. Give runs that do not overlap.")
@@ -97,7 +99,9 @@ def _patches(space: Space, config: Config, must_patch: bool) -> list[tuple[int, 
     if split is not None and split not in space.splits:
         legal = f"{min(space.splits)} to {max(space.splits)}" if space.splits else "0"
         raise ConfigError(f"split_index cannot be {split} for this model: give {legal}.")
-    splits = list(space.splits.values())[:_MOST_OPEN_SPLITS] if split is None else [space.splits[split]]
+    splits = (
+        list(space.splits.values())[:_MOST_OPEN_SPLITS] if split is None else [space.splits[split]]
+    )
     counts = _OPEN_PATCH_COUNTS if count is None else (count,)
     patches = [(n, last) for last, side in splits for n in counts if n <= side]
     if must_patch and not patches:

@@ -42,7 +42,11 @@ class Space:
         self._stages: dict[tuple[int, int, int, bool], Stage] = {}
         self._kernels: dict[tuple[int, Work, str], Kernel[Any]] = {}
         self.variants = [
-            {name: f for name, f in variants_of(layer).items() if not layer.part or name == PORTABLE}
+            {
+                name: f
+                for name, f in variants_of(layer).items()
+                if not layer.part or name == PORTABLE
+            }
             for layer in graph.layers
         ]
         self.fed = self._fed_input() if by_rows else None
@@ -69,7 +73,8 @@ class Space:
                 frozenset(
                     index
                     for index in live[-1] | {layer.output.index}
-                    if index in graph.output_indices or max(graph.readers[index][-1:], default=-1) > position
+                    if index in graph.output_indices
+                    or max(graph.readers[index][-1:], default=-1) > position
                 )
             )
         return live
@@ -130,13 +135,17 @@ class Space:
                 if not layer.part
             },
             order=tuple(dict.fromkeys(layer.index for layer in layers)),
-            streamable=tuple(tuple(layers[p].index for p in run) for run in self.runs if len(run) > 1),
+            streamable=tuple(
+                tuple(layers[p].index for p in run) for run in self.runs if len(run) > 1
+            ),
         )
 
     def _able_to_overwrite(self) -> Iterator[Layer[Any]]:
         for position, layer in enumerate(self.graph.layers):
             pixelwise = any(layer.op.is_pixelwise(layer, slot) for slot, _ in layer.activations)
-            if self.stage(position, position).spent_inputs and (pixelwise or layer.op.is_rowwise(layer)):
+            if self.stage(position, position).spent_inputs and (
+                pixelwise or layer.op.is_rowwise(layer)
+            ):
                 yield layer
 
     def _fastest_first(self, position: int) -> tuple[str, ...]:

@@ -165,7 +165,9 @@ class Stage:
         buffers = [(aligned(ring.nbytes), lives[index]) for index, ring in rings.items()]
         buffers += [(aligned(layer.op.running_state_bytes(layer)), -1) for layer in layers.values()]
         offsets, nbytes = _packed(buffers)
-        placed = {i: r._replace(offset=at) for (i, r), at in zip(rings.items(), offsets, strict=False)}
+        placed = {
+            i: r._replace(offset=at) for (i, r), at in zip(rings.items(), offsets, strict=False)
+        }
         return _Block(placed, dict(zip(layers, offsets[len(rings) :], strict=True)), nbytes)
 
     def _ring_rows(self) -> dict[int, int]:

@@ -5,7 +5,8 @@ registers to hold them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 from codegen.thumb.routine import Routine
 
@@ -22,18 +23,13 @@ Operand = Value | str
 """A value, or a register that the caller keeps for itself."""
 
 
-@dataclass(frozen=True)
-class _Instruction:
+class _Instruction(NamedTuple):
     text: str
     """A load's or a store's opcode, or a format string whose field 0 is the result."""
     result: Operand | None
     sources: tuple[Operand, ...]
     address: tuple[int, int] | None = None
     """A load's or a store's offset and step. Its base is the last source."""
-
-    @property
-    def is_load(self) -> bool:
-        return self.address is not None and self.result is not None
 
 
 class Block:
@@ -47,7 +43,9 @@ class Block:
         self._instructions.append(_Instruction(opcode, value, (base,), (offset, step)))
         return value
 
-    def store(self, opcode: str, data: Operand, base: Operand, offset: int = 0, step: int = 0) -> None:
+    def store(
+        self, opcode: str, data: Operand, base: Operand, offset: int = 0, step: int = 0
+    ) -> None:
         self._instructions.append(_Instruction(opcode, None, (data, base), (offset, step)))
 
     def compute(self, text: str, *sources: Operand) -> Value:
@@ -69,58 +67,52 @@ class Block:
 
     def emit(self, routine: Routine, registers: Sequence[str]) -> None:
         instructions = _with_loads_together(self._instructions, len(registers))
-        last_use = _last_uses(instructions)
-        free, held = set(registers), dict[Operand, str]()
-        for position, instruction in enumerate(instructions):
-            names = [held.get(source, str(source)) for source in instruction.sources]
-            free |= {held[s] for s in instruction.sources if last_use.get(s) == position}
-            if instruction.result is not None:
-                register = held[instruction.result] = min(free, key=registers.index)
-                free.remove(register)
-                names.insert(0, register)
-            if instruction.address is None:
-                routine.op(instruction.text.format(*names))
+        free, held = list(range(len(registers))), dict[Operand, int]()
+        spent_values = _spent_values(instructions)
+        for (text, result, sources, address), spent in zip(instructions, spent_values, strict=True):
+            names = [s if isinstance(s, str) else registers[held[s]] for s in sources]
+            for value in spent:
+                heappush(free, held[value])
+            if result is not None:
+                held[result] = heappop(free)
+                names.insert(0, registers[held[result]])
+            if address is None:
+                routine.op(text.format(*names))
             else:
-                access = routine.load if instruction.is_load else routine.store
-                access(instruction.text, names[0], names[1], *instruction.address)
+                access = routine.store if result is None else routine.load
+                access(text, names[0], names[1], *address)
 
 
-def _last_uses(instructions: Sequence[_Instruction]) -> dict[Operand, int]:
-    return {
-        source: position
-        for position, instruction in enumerate(instructions)
-        for source in instruction.sources
-        if isinstance(source, Value)
-    }
+def _spent_values(instructions: Sequence[_Instruction]) -> list[list[Operand]]:
+    """For each instruction, the values that it is the last to use."""
+    last_use = {s: at for at, instruction in enumerate(instructions) for s in instruction.sources}
+    spent: list[list[Operand]] = [[] for _ in instructions]
+    for source, position in last_use.items():
+        if isinstance(source, Value):
+            spent[position].append(source)
+    return spent
 
 
 def _with_loads_together(instructions: list[_Instruction], registers: int) -> list[_Instruction]:
-    last_use = _last_uses(instructions)
-    held_after, held = [], 0
-    for position, instruction in enumerate(instructions):
-        held -= len({s for s in instruction.sources if last_use.get(s) == position})
-        held += instruction.result is not None
-        held_after.append(held)
-    if max(held_after, default=0) > registers:
-        raise OutOfRegistersError
-
     ordered: list[_Instruction] = []
-    run_end = 0  # Where in `ordered` the open run of loads ends.
-    since_run: list[int] = []  # Registers held at the run's end, and after each later instruction.
-    changed: set[Operand | None] = set()
-    for instruction, held in zip(instructions, held_after, strict=True):
-        base = instruction.sources[-1] if instruction.is_load else None
-        if base is not None and since_run and base not in changed and max(since_run) < registers:
+    held = 0
+    run_end = 0  # Where in `ordered` the latest run of loads ends.
+    most_held = registers  # The most registers in use since then.
+    touched: set[Operand | None] = set()
+    for instruction, spent in zip(instructions, _spent_values(instructions), strict=True):
+        _, result, sources, address = instruction
+        held += (result is not None) - len(spent)
+        if held > registers:
+            raise OutOfRegistersError
+        if address is None or result is None:
+            ordered.append(instruction)
+            most_held = max(most_held, held)
+            touched.update(sources if result is None else (result,))
+        elif most_held < registers and sources[0] not in touched:
             ordered.insert(run_end, instruction)
-            run_end += 1
-            since_run = [count + 1 for count in since_run]
-            continue
-        ordered.append(instruction)
-        if base is not None:
-            run_end, since_run, changed = len(ordered), [held], set()
-        elif since_run:
-            since_run.append(held)
-            changed.add(instruction.result)
-            if instruction.result is None:
-                changed.update(instruction.sources)
+            run_end, most_held = run_end + 1, most_held + 1
+            touched.add(result)
+        else:
+            ordered.append(instruction)
+            run_end, most_held, touched = len(ordered), held, {result}
     return ordered

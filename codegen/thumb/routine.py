@@ -99,7 +99,9 @@ class Routine:
     def store(self, opcode: str, source: str, base: str, offset: int = 0, step: int = 0) -> None:
         self._access(opcode, source, base, offset, step, 1)
 
-    def _access(self, opcode: str, data: str, base: str, offset: int, step: int, cycles: int) -> None:
+    def _access(
+        self, opcode: str, data: str, base: str, offset: int, step: int, cycles: int
+    ) -> None:
         if not 0 <= offset <= MAX_OFFSET or not 0 <= step <= 255 or (offset and step):
             raise ValueError(f"no {opcode} has offset {offset} and step {step}")
         address = f"[{base}, #{offset}]" if offset else f"[{base}]"

@@ -1,11 +1,14 @@
 """Builds a Plan's C and compares every tensor with the oracle, on the host or on an emulated M4."""
 
+import os
+import shutil
 import struct
 import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 import unicorn
 from elftools.elf.elffile import ELFFile
 from unicorn import arm_const
@@ -21,6 +24,11 @@ CLANG_M4 = ["clang", "--target=thumbv7em-none-eabi", "-mcpu=cortex-m4", "-ffrees
 SOFT, HARD = ["-mfloat-abi=soft"], ["-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 FLASH, RAM, REGION = 0x0800_0000, 0x2000_0000, 16 << 20
 GUARD, STACK_TOP = 4096, RAM + REGION
+
+
+def require(program):
+    if shutil.which(program) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program} on PATH")
 
 
 def random_inputs(graph, seed):
@@ -44,6 +52,7 @@ class Host:
     """Under AddressSanitizer, with an arena of exactly the stated size."""
 
     def __init__(self, plan, folder, edit=None):
+        require("gcc")
         self.program = folder / "program"
         sources = write_sources(plan, folder, edit)
         run([*HOST, *WARNINGS, "-DHOST", f"-I{folder}", *sources, "-o", self.program])
@@ -107,7 +116,9 @@ class CortexM4:
 def differences(model, plan, program, inputs):
     """The names of the tensors that differ from the oracle's, in execution order."""
     expected = oracle.run(model, inputs)
-    stored = [x.view(np.uint8) ^ 128 if t.shifted else x for t, x in zip(plan.inputs, inputs, strict=True)]
+    stored = [
+        x.view(np.uint8) ^ 128 if t.shifted else x for t, x in zip(plan.inputs, inputs, strict=True)
+    ]
     reply = program(b"".join(x.tobytes() for x in stored))
     sums = struct.unpack_from(f"<{len(plan.checked)}I", reply)
     wrong = [

@@ -1,0 +1,187 @@
+"""Every registered variant, on the emulated core and as plain C, against the oracle."""
+
+import numpy as np
+import pytest
+
+import codegen
+from codegen.kernels.kernel import VARIANTS
+from codegen.operators.binary import Add, Mul
+from codegen.operators.convolution import Conv
+from codegen.operators.pool import Pool
+from dse.make import Network
+from tests.codegen.graphs import ACTIVATIONS, CHANNELS, pick, random_layer
+from tests.codegen.harness import (
+    CLANG_M4,
+    GCC_M4,
+    HARD,
+    SOFT,
+    CortexM4,
+    Host,
+    assert_exact,
+    random_inputs,
+    require,
+)
+from tests.codegen.test_schedules import seeds
+
+EVERY_BYTE = np.arange(-128, 128, dtype=np.int8)
+CONV_VARIANTS = [name for name, _ in VARIANTS[Conv]]
+
+
+def pinned(model, variant):
+    """Wherever it applies, which must be somewhere."""
+    kernels = codegen.knobs(codegen.load(model)).kernels
+    chosen = {index: variant for index, names in kernels.items() if variant in names}
+    assert chosen
+    return {"kernels": chosen}
+
+
+def random_shapes(seed, operator, variant):
+    """Separate layers of the operator. Some read a ReLU's output, which is stored unsigned."""
+    rng, net, outputs = np.random.default_rng(seed), Network(seed), []
+    for number in range(6):
+        sides = [pick(rng, [1, 2, 3, 5, 9, 14]) for _ in range(2)] if number else [6, 11]
+        x = net.input((1, *sides, pick(rng, [*CHANNELS, 64, 100]) if number else 8))
+        if operator is Conv:
+            kinds = ["depthwise"] if variant.startswith("row") else ["pointwise", "dense"]
+            x = net.conv(x, x.shape[-1], activation="relu") if rng.random() < 0.4 else x
+            outputs.append(random_layer(net, rng, x, kinds[number % len(kinds)]))
+        elif operator is Pool:
+            outputs.append(random_layer(net, rng, x, ["pool", "mean"][number % 2]))
+        else:
+            other = net.input(pick(rng, [x.shape, (1, 1, 1, x.shape[-1]), (1, 1, *x.shape[2:])]))
+            combine = net.mul if operator is Mul else pick(rng, [net.add, net.sub])
+            outputs.append(combine(*[x, other][:: pick(rng, [1, -1])], pick(rng, ACTIVATIONS)))
+    return net.build(*outputs)
+
+
+@pytest.mark.parametrize("seed", seeds(1, 8))
+@pytest.mark.parametrize(
+    ("operator", "variant"),
+    [(op, name) for op in (Conv, Add, Mul, Pool) for name, _ in VARIANTS[op]],
+)
+def test_variant_is_exact_on_random_shapes(operator, variant, seed):
+    model = random_shapes(seed, operator, variant)
+    assert_exact(model, pinned(model, variant), CortexM4)
+    assert_exact(model, pinned(model, variant), CortexM4, flags=["-O1", "-DMODEL_PLAIN_C"])
+
+
+def filters_of(variant, net, x, **layer):
+    if variant.startswith("row"):
+        return net.depthwise(x, 3, **layer)
+    return net.conv(x, x.shape[-1], **layer)
+
+
+@pytest.mark.parametrize("variant", CONV_VARIANTS)
+def test_ties_and_multipliers_of_one_and_more(variant):
+    """Powers of two put every other sum on a tie, in one rounding or in both."""
+    net = Network(0)
+    x = net.input((1, 16, 16, 8), scale=1.0, zero_point=3)
+    unit = np.eye(8).reshape(8, 1, 1, 8)
+    if variant.startswith("row"):
+        unit = np.pad(np.ones((1, 1, 1, 8)), ((0, 0), (1, 1), (1, 1), (0, 0)))
+    scale_sets = [
+        [2.0**-n for n in range(2, 10)],
+        [0.5, 0.25, 0.75, 0.125, 0.5, 0.375, 0.25, 0.99],
+        [1.0, 0.25, 3.0, 0.5, 17.5, 2.0, 0.125, 1.5],
+        [0.25] * 8,
+        [0.5] * 8,
+        [2.0] * 8,
+    ]
+    outputs = [
+        filters_of(variant, net, x, weights=unit, weight_scale=scales, bias=np.arange(-4, 4),
+                   scale=1.0, zero_point=zero_point, activation=activation)
+        for scales in scale_sets
+        for activation, zero_point in (("none", -5), ("relu", -128), ("relu6", 9))
+    ]  # fmt: skip
+    model = net.build(*outputs)
+    inputs = [[np.repeat(EVERY_BYTE, 8).reshape(x.shape)]]
+    config = pinned(model, variant)
+    assert len(config["kernels"]) == len(outputs)
+    assert_exact(model, config, CortexM4, inputs)
+
+
+@pytest.mark.parametrize("variant", CONV_VARIANTS)
+def test_extreme_weights_and_inputs(variant):
+    net, outputs = Network(0), []
+    for zero_point, depth in ((-128, 60), (127, 132), (0, 31)):
+        x = net.input((1, 3, 9, depth), zero_point=zero_point)
+        alternating = np.resize([127, -128], depth)
+        by_filter = alternating if variant.startswith("row") else alternating.reshape(-1, 1, 1, 1)
+        for weights in (127, -128, -127, by_filter):
+            scaling = {"weight_scale": 1 / (255 * (9 if variant.startswith("row") else depth))}
+            outputs.append(filters_of(variant, net, x, weights=weights, scale=x.scale, **scaling))
+    model = net.build(*outputs)
+    assert_exact(model, pinned(model, variant), CortexM4)
+
+
+def test_a_range_that_cannot_be_proved_keeps_the_portable_kernel():
+    net = Network(0)
+    x = net.input((1, 2, 4, 8), scale=1.0)
+    near_overflow = net.conv(x, 4, bias=2**30, weight_scale=2.0**-10, scale=2.0**14, zero_point=-60)
+    live = net.conv(
+        x, 4, weights=127, bias=2**24, weight_scale=2.0**-11, scale=2.0**14, zero_point=99
+    )
+    model = net.build(near_overflow, live)
+    assert codegen.knobs(codegen.load(model)).kernels[1] == ("portable",)
+    assert_exact(model, target=CortexM4)
+
+
+def test_deep_layers_and_maps_of_one_pixel():
+    net = Network(0)
+    x = net.input((1, 1, 1, 1028))
+    deep = net.fully_connected(net.input((5, 2500)), 7)
+    model = net.build(net.depthwise(x, 5), net.conv(x, 9, 3), net.conv(x, 1), deep)
+    plan, _ = assert_exact(model, target=CortexM4)
+    assert "portable" not in plan.config.kernels.values()
+
+
+@pytest.mark.parametrize("seed", seeds(1, 6))
+def test_add_sub_and_mul_on_all_pairs_of_bytes(seed):
+    rng, net = np.random.default_rng(seed), Network(seed)
+    outputs, inputs = [], []
+    for ratio in (1.0, 0.5, 2.0**-7, 37.0, *rng.uniform(0.2, 5, 2)):
+        a = net.input((1, 1, 256, 256), scale=0.125, zero_point=int(rng.integers(-128, 128)))
+        b = net.input(a.shape, scale=0.125 * ratio, zero_point=int(rng.integers(-128, 128)))
+        scale = pick(rng, [0.25, 0.125 * (1 + ratio)])
+        outputs += [
+            op(a, b, pick(rng, ACTIVATIONS), scale=scale) for op in (net.add, net.sub, net.mul)
+        ]
+        inputs += [axis.reshape(a.shape).copy() for axis in np.meshgrid(EVERY_BYTE, EVERY_BYTE)]
+    plan, _ = assert_exact(net.build(*outputs), target=CortexM4, inputs=[inputs])
+    assert set(plan.config.kernels.values()) == {"unrolled"}
+
+
+def test_sums_of_more_pixels_than_16_bits_hold():
+    net = Network(0)
+    x = net.input((1, 20, 257, 4))
+    model = net.build(net.mean(x), net.average_pool(x, (20, 257)), net.mean(x, (2,)))
+    assert_exact(model, pinned(model, "words"), CortexM4)
+
+
+def every_family():
+    net = Network(5)
+    x = net.conv(net.input((1, 14, 13, 3)), 8, 3, activation="relu6")
+    y = net.conv(net.depthwise(net.conv(x, 28, activation="relu6"), 7, activation="relu6"), 8)
+    x = net.max_pool(net.depthwise(net.add(x, y), 3, 2), 2, 1)
+    return net.build(net.fully_connected(net.mean(net.mul(x, x)), 11))
+
+
+@pytest.mark.parametrize("level", ["O0", "Os", "O2", "O3"])
+@pytest.mark.parametrize(
+    "float_abi", [SOFT, pytest.param(HARD, marks=pytest.mark.slow)], ids=["soft", "hard"]
+)
+@pytest.mark.parametrize("compiler", [GCC_M4, CLANG_M4], ids=["gcc", "clang"])
+def test_every_compiler_level_and_float_abi(compiler, float_abi, level):
+    if compiler is CLANG_M4:
+        require("clang")
+    model, config = every_family(), {"n_patches": 2, "split_index": 3, "streams": [[3, 8]]}
+    config["opt_level"] = "O2" if level == "O0" else level
+    options = {"compiler": compiler, "flags": [f"-{level}", *float_abi]}
+    plan, program = assert_exact(model, config, CortexM4, **options)
+    if compiler is GCC_M4 and level != "O0":
+        assert program.stack_bytes <= plan.stack_bytes
+
+
+def test_plain_c_on_the_host_gives_the_same_bytes():
+    model = every_family()
+    assert_exact(model, target=Host, inputs=[random_inputs(codegen.load(model), 1)])

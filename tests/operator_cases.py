@@ -397,6 +397,79 @@ def channels_first_input(net):
     return net.transpose(net.conv(net.transpose(x, (0, 2, 3, 1)), 5, 3, 2), (0, 3, 1, 2))
 
 
+@case
+def moved_before_quantize(net):
+    """The float input is transposed first."""
+    x = net.input((1, 3, 5, 4), dtype="float32")
+    graph = net.writer.graph
+    floats, graph.operators = graph.operators[0].inputs[0], []
+    moved = net.tensor(x.samples.transpose(0, 1, 3, 4, 2), dtype="float32")
+    net.writer.operator("TRANSPOSE", [floats, net.integers([0, 2, 3, 1])], [moved.index])
+    return net.conv(net.operator("QUANTIZE", [moved], moved.samples), 4, 3)
+
+
+@case
+def uneven_split(net):
+    x = tensor(net, (1, 3, 4, 7))
+    kept = {"scale": x.scale, "zero_point": x.zero_point}
+    parts = [net.tensor(piece, **kept) for piece in np.split(x.samples, [2, 6], axis=-1)]
+    inputs = [x.index, net.integers([2, pick(net, 4, -1), 1]), net.integers(-1)]
+    net.writer.operator("SPLIT_V", inputs, [part.index for part in parts], num_splits=3)
+    return parts
+
+
+@case
+def unpack_and_pack(net):
+    x, first, second = tensor(net, (3, 3, 3)), *numbers(net, 0, 2)
+    kept = {"scale": x.scale, "zero_point": x.zero_point}
+    parts = [net.tensor(x.samples[:, 0], **kept) for _ in range(3)]
+    net.writer.operator("UNPACK", [x.index], [part.index for part in parts], num=3, axis=first)
+    return net.operator("PACK", parts[::-1], x.samples, {"values_count": 3, "axis": second}, **kept)
+
+
+@case
+def flatten_with_dynamic_batch(net):
+    """As a model that came through ONNX spells it."""
+    x = net.conv(net.input((1, 3, 4, 2), dtype=pick(net, "int8", "float32")), 5)
+
+    def integers(operator, inputs, values, **options):
+        return net.operator(operator, inputs, np.array([values]), options, dtype="int32")
+
+    outer = net.writer.graph.operators[0].inputs[0]
+    shape = integers("SHAPE", [outer], (1, 3, 4, 2), out_type="int32")
+    batch = integers("GATHER", [shape, net.integers([0])], [1])
+    area = integers(
+        "REDUCE_PROD", [net.slice(shape, [1], [2]), net.integers([0])], [12], keep_dims=True
+    )
+    for operator, operand in (("MUL", 10), ("ADD", 3), ("SUB", 2), ("FLOOR_DIV", 2)):
+        area = integers(operator, [area, net.integers([operand])], [0])
+    wide = net.operator("CAST", [batch], batch.samples, dtype="int64")
+    target = net.concatenate([integers("CAST", [wide], [1]), area], 0)
+    reals = x.samples.reshape(-1, 1, 60)
+    flat = net.operator("RESHAPE", [x, target], reals, scale=x.scale, zero_point=x.zero_point)
+    return net.fully_connected(flat, 3)
+
+
+@case
+def constant_branch(net):
+    x = tensor(net, (1, 3, 4, 5))
+    offsets = net.unary("TANH", net.transpose(net.constant((5, 4)), (1, 0)))
+    return net.add(x, net.mul(offsets, net.constant((5,))))
+
+
+@case
+def int16_input(net):
+    x = net.tensor(net.rng.normal(size=(1, 2, 3, 5)), dtype="int16", zero_point=0)
+    net.declare_input(x)
+    return net.unary("QUANTIZE", x)
+
+
+@case
+def reshape_alone(net):
+    x = tensor(net, (2, 6))
+    return [net.reshape(x, (3, 4)), *pick(net, [], [net.unary("TANH", x)])]
+
+
 def variants(function, **arguments):
     for name, values in arguments.items():
         CASES[name] = lambda net, values=values: function(net, *values)

@@ -64,6 +64,8 @@ def _peel_input(
     else:
         return
     inner = source.tensors[operator.outputs[0]]
+    if inner.dtype == "int16":
+        return
     if len(chain) == 1:
         boundary.inner[index], boundary.peeled[operator.index] = inner.index, None
         return

@@ -199,7 +199,7 @@ class _Reader:
         if isinstance(raw, int) or not raw.size:
             return None if count else np.zeros(shape, dtype)
         if dtype != "int4" and dtype not in _READABLE_TYPES:
-            return np.asarray(raw)
+            return np.broadcast_to(np.uint8(0), shape)  # Only that it is a constant matters.
         needed = (count + 1) // 2 if dtype == "int4" else count * np.dtype(dtype).itemsize
         if raw.size != needed:
             raise _DamagedError(f"{name} needs {needed:,} bytes and has {raw.size:,}")

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from codegen.operators.elementwise import Elementwise
-from codegen.operators.node import Node, UnsupportedError, imports, quantized, same_shape, scaling
+from codegen.operators.node import (
+    Node,
+    UnsupportedError,
+    imports,
+    int8,
+    quantized,
+    same_shape,
+    scaling,
+)
 from codegen.operators.table import emit_table
 from codegen.quantization import rescale
 
@@ -30,6 +38,7 @@ class Requantize(Elementwise):
 def _import_quantize(node: Node) -> None:
     source = node.input(0)
     if source.dtype == "float32":
+        int8(node.output)
         raise UnsupportedError(
             f"{source.name} is float32 inside the model; quantise the whole model to int8"
         )

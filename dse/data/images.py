@@ -119,7 +119,7 @@ def _resized(image: "Image", size: tuple[int, int], how: str) -> "Image":
 def _input_values(pixels: Array, spec: Spec, options: ImageOptions) -> Array:
     dtype = np.dtype(spec.dtype)
     if dtype.itemsize == 1 and options.pixels == "bytes":
-        return pixels.view(dtype)
+        return np.asarray(pixels.view(dtype))
     if dtype.itemsize == 1 and options.pixels is None and not options.normalises:
         return np.asarray(pixels.astype(np.int16) + np.iinfo(dtype).min, dtype)
     mean, std = _values(options.mean, 0), _values(options.std, 1)

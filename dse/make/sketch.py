@@ -81,9 +81,13 @@ class Sketch:
                 reals, name=name, scale=scale, zero_point=zero_point + 128, dtype=dtype
             )
             inner = self.operator("QUANTIZE", [outer], reals, scale=scale, zero_point=zero_point)
-        self._file_inputs.append(outer.index)
-        self.inputs.append(inner if dtype == "float32" else outer)
+        self.declare_input(outer, inner if dtype == "float32" else outer)
         return inner
+
+    def declare_input(self, tensor: Tensor, inside: Tensor | None = None) -> None:
+        """Make `tensor` an input. A float one has a quantised tensor `inside` it."""
+        self._file_inputs.append(tensor.index)
+        self.inputs.append(inside or tensor)
 
     def constant(
         self,
@@ -148,9 +152,10 @@ class Sketch:
     def random_inputs(self, seed: int = 0) -> list[NDArray[Any]]:
         """Uniform noise for each of `inputs`."""
         rng = np.random.default_rng(seed)
+        sizes = [np.dtype(tensor.dtype).itemsize for tensor in self.inputs]
         return [
-            rng.integers(0, 256, tensor.shape, np.uint8).view(tensor.dtype)
-            for tensor in self.inputs
+            rng.integers(0, 256, (*tensor.shape, size), np.uint8).view(tensor.dtype)[..., 0]
+            for tensor, size in zip(self.inputs, sizes, strict=True)
         ]
 
 

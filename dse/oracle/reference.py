@@ -26,7 +26,7 @@ class Session:
         if model[4:8] != b"TFL3":
             raise ValueError("it is not a TFLite file.")
         self._model = model
-        self._inputs, self._outputs = rewrite.boundary(Writer.editing(model))
+        self._inputs, self._outputs = rewrite.boundary(rewrite.opened(model))
         self._programs: dict[frozenset[int], _Program] = {}
 
     def run(self, inputs: Inputs) -> tuple[Tensors, tuple[int, ...]]:
@@ -47,7 +47,7 @@ class _Program:
     """The part of a model that follows from some given tensors."""
 
     def __init__(self, model: bytes, given: frozenset[int]) -> None:
-        file = Writer.editing(model)
+        file = rewrite.opened(model)
         self._visible = [*given, *rewrite.keep_computable(file, given)]
         # A softmax that could abort is cut out, and its result fed back in as an input.
         wide = [operator for operator in file.graph.operators if _is_wide_softmax(file, operator)]
@@ -55,7 +55,7 @@ class _Program:
         self._softmaxes = [_WideSoftmax(file, operator) for operator in wide]
         rewrite.fully_connected_as_convolution(file)
         rewrite.mend(file)
-        fed = [*given, *(softmax.result for softmax in self._softmaxes)]
+        fed = [*{*given, *file.graph.inputs}, *(softmax.result for softmax in self._softmaxes)]
         self._interpreter = _interpreter(file.finish(fed, self._visible))
         self._details = {entry["index"]: entry for entry in self._interpreter.get_input_details()}
 

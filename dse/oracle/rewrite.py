@@ -14,6 +14,28 @@ from ai_edge_litert.schema_py_generated import TensorType
 from codegen.tflite_writer import OMITTED, Quantization, Writer
 
 _OUTPUT_CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3}
+_MOVES = ("TRANSPOSE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+
+
+def opened(model: bytes) -> Writer:
+    """The file, with any float input that is moved about before its QUANTIZE quantised at once."""
+    file = Writer.editing(model)
+    tensors = file.graph.tensors
+    moved_from = {
+        operator.outputs[0]: operator.inputs[0]
+        for operator in file.graph.operators
+        if file.operator_name(operator) in _MOVES
+    }
+    for operator in file.graph.operators:
+        if file.operator_name(operator) != "QUANTIZE":
+            continue
+        chain, result = [operator.inputs[0]], tensors[operator.outputs[0]]
+        while chain[-1] in moved_from:
+            chain.append(moved_from.pop(chain[-1]))
+        if len(chain) > 1 and tensors[chain[-1]].type == TensorType.FLOAT32:
+            for index in chain:
+                tensors[index].type, tensors[index].quantization = result.type, result.quantization
+    return file
 
 
 def boundary(file: Writer) -> tuple[list[int], list[int]]:
@@ -42,7 +64,10 @@ def keep_computable(file: Writer, given: Collection[int]) -> list[int]:
     }
     kept, computed = [], []
     for operator in file.graph.operators:
-        if known.issuperset(operator.inputs) and not known.issuperset(operator.outputs):
+        needs = set(operator.inputs)
+        if file.operator_name(operator) == "SHAPE":
+            needs -= set(file.graph.inputs)  # A float input is never given, yet has a shape.
+        if known.issuperset(needs) and not known.issuperset(operator.outputs):
             kept.append(operator)
             known.update(operator.outputs)
             computed += [int(index) for index in operator.outputs]

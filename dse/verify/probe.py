@@ -31,7 +31,7 @@ class Damage:
     def __str__(self) -> str:
         return (
             f"{self.wrong:,} of its {self.compared:,} values differ, by at most {self.farthest:,}. "
-            f"The first is at {list(self.position)}: {self.got}, where the oracle has {self.expected}."
+            f"The first is at {list(self.position)}: {self.got} in place of {self.expected}."
         )
 
 

@@ -75,4 +75,6 @@ def _read_file(path: Path) -> ModelFile:
             else ("Give a model's path, or zoo:NAME from `dse models list`.")
         )
         raise InputError(f"The model {path} {problem}. {cure}")
-    return ModelFile(path.stem, path.read_bytes(), path)
+    from codegen.importer.source import read_file
+
+    return ModelFile(path.stem, read_file(path), path)

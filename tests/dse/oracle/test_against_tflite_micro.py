@@ -17,6 +17,8 @@ BEYOND_TFLITE_MICRO = {
     "uint8_to_uint8": "refuses",
     "no_bias": "crashes",
     "wide_softmax": "aborts",
+    "moved_before_quantize": "takes its input in float",
+    "flatten_with_dynamic_batch": "refuses",
     "relu6": "ignores the output's scale",
     "space_to_batch_padded": "pads with 0, not with the zero point",
     "dilated_in_one_dimension": "pads with 0, not with the zero point",

@@ -1,0 +1,151 @@
+"""Every operator and option against the oracle, alone and in every schedule."""
+
+import numpy as np
+import pytest
+
+import codegen
+from codegen.operators import FOLDERS, IMPORTERS
+from codegen.operators.table import Table
+from codegen.tflite_writer import pack_int4
+from dse import oracle
+from dse.make import Network
+from tests import operator_cases
+from tests.codegen.graphs import random_config, random_layer
+from tests.codegen.harness import CLANG_M4, GCC_M4, HARD, SOFT, CortexM4, Host, assert_exact
+from tests.operator_cases import CASES, index_entry, number, numbers, pick
+
+TABLES = ["logistic", "tanh", "hard_swish", "relu", "relu6", "relu_n1_to_1", "leaky_relu"]
+TABLES += ["int8_to_int8", "int8_to_uint8"]
+BUILDS = [
+    (compiler, (level, *floats))
+    for compiler, floats in ((GCC_M4, HARD), (CLANG_M4, SOFT))
+    for level in ("-O0", "-Os", "-O2", "-O3")
+]
+
+
+def slow(values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_on_the_emulated_core(name):
+    case = operator_cases.make(name, 0)
+    plan, program = assert_exact(case.model, target=CortexM4, inputs=case.inputs)
+    assert program.stack_bytes <= plan.stack_bytes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_on_more_seeds_and_compilers(name):
+    for seed, (compiler, flags) in enumerate(BUILDS, start=1):
+        case = operator_cases.make(name, seed)
+        config = {"opt_level": flags[0][1:].replace("O0", "O2")}
+        plan, program = assert_exact(
+            case.model, config, CortexM4, case.inputs, compiler=compiler, flags=flags
+        )
+        if compiler is GCC_M4 and flags[0] != "-O0":
+            assert program.stack_bytes <= plan.stack_bytes
+    for seed in (20, 21):
+        case = operator_cases.make(name, seed)
+        assert_exact(case.model, target=Host, inputs=case.inputs)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_tables_hold_the_oracles_result_for_every_byte(name):
+    codes = np.arange(-128, 128, dtype=np.int8)
+    for seed in range(60):
+        model = operator_cases.make(name, seed).model
+        (layer,) = codegen.load(model).layers
+        assert isinstance(layer.op, Table)
+        np.testing.assert_array_equal(
+            layer.op.results, oracle.run(model, [codes]).outputs[0].ravel()
+        )
+
+
+def test_every_registered_operator_has_a_case():
+    covered = {
+        info.operator
+        for name in CASES
+        for seed in range(4)
+        for info in codegen.describe(operator_cases.make(name, seed).model)
+    }
+    assert {*IMPORTERS, *FOLDERS} <= covered
+
+
+def further_layer(net, x):
+    kept = {"scale": x.scale, "zero_point": x.zero_point}
+    _, height, width, channels = x.shape
+    size = numbers(net, 2, 16)
+    key = tuple(index_entry(net, side) for side in x.shape[1:])
+    key = (slice(None), *(entry if isinstance(entry, slice) else slice(None) for entry in key))
+    pads = [(0, 0), *(numbers(net, 0, 3) for _ in range(3))]
+    padding = pick(net, "same", "valid")
+    layers = [
+        lambda: net.resize(x, size, **pick(net, {}, {"half_pixel_centers": True})),
+        lambda: net.resize(x, size, bilinear=True, align_corners=pick(net, True, False)),
+        lambda: net.transpose_conv(x, 4, numbers(net, 1, 4), numbers(net, 1, 2), padding=padding),
+        lambda: net.strided_slice(x, key),
+        lambda: net.pad(x, pads, number(net, -128, 127)),
+        lambda: net.concatenate([x, net.conv(x, pick(net, 3, 4), 3, **kept)]),
+        lambda: net.concatenate([x, net.depthwise(x, **kept)], pick(net, 1, 2)),
+        lambda: net.add(*net.split(net.conv(x, 8), 2)),
+        lambda: net.prelu(x, net.constant(pick(net, (channels,), (height, width, 1)))),
+        lambda: net.softmax(x),
+        lambda: net.unary("LOG_SOFTMAX", x),
+        lambda: net.mul(x, net.unary("LOGISTIC", x)),
+        lambda: net.unary("QUANTIZE", net.unary("QUANTIZE", x, dtype="int16", zero_point=0)),
+        lambda: net.sub(x, net.reduce_max(x, pick(net, [1], [1, 2], [1, 3], [3]), True)),
+        lambda: net.transpose(x, (0, 2, 1, 3)),
+    ]
+    return pick(net, *layers)()
+
+
+def mixed_network(seed):
+    net = Network(seed)
+    x = net.input((1, *numbers(net, 5, 12), pick(net, 1, 3, 4)))
+    for _ in range(3):
+        x = further_layer(net, x)
+        if pick(net, True, False):
+            x = random_layer(net, net.rng, x, pick(net, "pointwise", "depthwise", "pool"))
+    return net.build(*pick(net, [x], [x], [net.arg_max(x, dtype="int64")]))
+
+
+@pytest.mark.parametrize("seed", [*range(8), *slow(range(8, 80))])
+def test_in_streams_and_patches(seed):
+    model = mixed_network(seed)
+    assert_exact(
+        model, random_config(seed, codegen.load(model)), [Host, CortexM4, CortexM4][seed % 3]
+    )
+
+
+def test_softmax_at_the_edge_of_its_sum():
+    """Rows of equal peaks: TFLite aborts from 512, and 32 bits wrap at 8,192."""
+    net = Network()
+    peaks = [1, 255, 256, 511, 512, 513, 4096, 8192]
+    model = net.build(net.softmax(net.input((len(peaks), 8200), scale=0.2)))
+    logits = np.where(np.arange(8200) < np.array(peaks)[:, None], 127, -128).astype(np.int8)
+    assert oracle.run(model, [logits]).outputs[0][:, 0].tolist() == [127, *[-127] * 3, *[-128] * 4]
+    assert_exact(model, inputs=[[logits]])
+
+
+@pytest.mark.parametrize("name", ["space_to_batch_padded", "dilated_in_one_dimension"])
+def test_dilation_spelt_as_space_to_batch_becomes_one_convolution(name):
+    for seed in range(5):
+        plan = codegen.plan(codegen.load(operator_cases.make(name, seed).model), codegen.Config())
+        assert not [layer for layer in plan.layers if "BATCH" in layer.operator]
+
+
+def test_shape_arithmetic_costs_no_layer():
+    graph = codegen.load(operator_cases.make("dynamic_batch", 0).model)
+    assert [layer.operator for layer in graph.layers] == ["CONV_2D", "SOFTMAX"]
+
+
+def test_int4_weights_stay_packed():
+    def flash_bytes(weight_type):
+        net = Network()
+        y = net.conv(net.input((1, 4, 4, 64)), 64, 3, weight_type=weight_type)
+        plan = codegen.plan(codegen.load(net.build(y)), codegen.Config())
+        return plan.flash_bytes, pack_int4(net.parameters[y].weights).size
+
+    packed, weight_bytes = flash_bytes("int4")
+    assert packed < weight_bytes + 4096 < flash_bytes("int8")[0]

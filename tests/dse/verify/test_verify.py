@@ -1,0 +1,176 @@
+import contextlib
+import re
+
+import numpy as np
+import pytest
+
+import boards
+import codegen
+import hil
+from codegen.tflite_writer import Writer, serialize
+from dse import oracle
+from dse.cli import main
+from dse.make import Network
+from dse.verify import Check
+from dse.verify.verification import predicted_class, verify_plan
+
+
+@pytest.fixture(scope="module")
+def warm_bench():
+    with hil.Bench(hil.Target(boards.load("virtual-m4"), hil.Toolchain.find())) as bench:
+        yield bench
+
+
+@pytest.fixture
+def bench(warm_bench, monkeypatch):
+    """The command, too, gets the one warm Renode."""
+    monkeypatch.setattr(hil, "Bench", lambda *_: contextlib.nullcontext(warm_bench), raising=False)
+    return warm_bench
+
+
+@pytest.fixture(scope="module")
+def model():
+    net = Network(4)
+    x = net.conv(net.input((1, 10, 9, 3), name="image"), 8, 3, name="first")
+    x = net.conv(x, 8, name="middle")
+    return net.build(net.fully_connected(net.mean(x), 4, name="scores"))
+
+
+@pytest.fixture
+def file(model, tmp_path):
+    path = tmp_path / "small.tflite"
+    path.write_bytes(model)
+    return str(path)
+
+
+def corrupted(model):
+    """One weight of the middle layer is off by 32."""
+    editor = Writer.editing(model)
+    weights = editor.graph.tensors[editor.graph.operators[1].inputs[1]]
+    buffer = editor.model.buffers[weights.buffer]
+    buffer.data = buffer.data.copy()
+    buffer.data[21] ^= 32
+    return serialize(editor.model)
+
+
+def test_an_exact_build_with_labelled_samples(bench, model, file, tmp_path, capsys):
+    images = np.random.default_rng(0).integers(-128, 128, (4, 10, 9, 3), np.int8)
+    scores = [oracle.run(model, [image]).outputs[0].ravel() for image in images]
+    labels = np.argmax(scores, axis=1)
+    labels[3] = (labels[3] + 1) % 4
+    np.savez(tmp_path / "set.npz", image=images, labels=labels)
+    arguments = ["--inputs", str(tmp_path / "set.npz"), "-u", "input.type=uint8"]
+    assert main(["verify", file, *arguments]) == 0
+    printed = capsys.readouterr().out
+    assert re.search(r"CONV_2D +middle +10x9x8 +exact", printed)
+    assert re.search(r"\nscores +4 +exact", printed)
+    assert str(scores[2].tolist()) in printed
+    assert "Accuracy on the board: 75.0% (3 of 4)" in printed
+    assert "Exact: 4 layers and 1 output equal the oracle's on 7 inputs." in printed
+
+
+@pytest.mark.parametrize(
+    "updates",
+    [
+        ["n_patches=3", "split_index=2"],
+        pytest.param(["input.delivery=rows", "streams=[[0, 2]]"], marks=pytest.mark.slow),
+    ],
+)
+def test_one_corrupt_weight_is_traced_to_its_layer(
+    bench, model, file, updates, monkeypatch, capsys
+):
+    wrong, load = corrupted(model), codegen.load
+    monkeypatch.setattr(codegen, "load", lambda _: load(wrong))
+    assert main(["verify", file, *(f"--update={update}" for update in updates)]) == 1
+    printed = capsys.readouterr().out
+    assert re.search(r"first +10x9x8 +exact", printed)
+    assert (
+        "Not exact: layer 1, CONV_2D (middle), differs from the oracle on seeded input 1" in printed
+    )
+
+    graph = load(model)
+    inputs = hil.seeded_stimuli()[0].arrays([hil.Input(graph.inputs[0].shape)])
+    right, got = (oracle.run(each, inputs)[graph.layers[1].output.index] for each in (model, wrong))
+    distances = np.abs(right.astype(int) - got)
+    first = tuple(np.argwhere(distances)[0].tolist())
+    assert (
+        f"{np.count_nonzero(distances)} of its 720 values differ, by at most {distances.max()}. "
+        f"The first is at {list(first)}: {got[first]} in place of {right[first]}."
+    ) in printed
+
+
+def test_a_fault_of_the_timed_build_alone_names_the_output(bench, model, monkeypatch):
+    generate = codegen.generate
+
+    def spoiled(plan):
+        files = generate(plan)
+        source = files["model.c"]
+        end = source.index("\n}", source.index("void model_run(")) + 1
+        fault = "#ifndef MODEL_TRACED_H\n((int8_t *)model_output(arena, 0))[2] ^= 1;\n#endif\n"
+        return files | {"model.c": source[:end] + fault + source[end:]}
+
+    monkeypatch.setattr(codegen, "generate", spoiled)
+    result = verify_plan(bench, Check(model), codegen.plan(codegen.load(model), codegen.Config()))
+    assert str(result.difference).startswith("output scores of the timed build differs")
+    assert (result.damage.wrong, result.damage.farthest, result.damage.position) == (1, 1, (0, 2))
+
+
+@pytest.mark.slow
+def test_the_photographs_and_the_spectrograms(bench, shared, capsys):
+    models, samples = shared / "models/int8", shared / "models/samples"
+    photographs = [f"--inputs={samples / name}" for name in ("person.bmp", "no_person.bmp")]
+    assert (
+        main(["verify", str(models / "person-detect.tflite"), *photographs, "--pixels=bytes"]) == 0
+    )
+    printed = capsys.readouterr().out
+    assert re.search(r"person.bmp +1 +\[-113, 113\]\nno_person.bmp +0 +\[57, -57\]", printed)
+    spectrograms = f"--inputs={samples / 'mlperf-sww.npz'}"
+    assert main(["verify", str(models / "mlperf-sww.tflite"), spectrograms]) == 0
+    assert "(41 of 45)" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_float_model_is_judged_twice(bench, shared, tmp_path, capsys):
+    blocks = np.random.default_rng(0).uniform(0, 255, (16, 4, 4, 3))
+    np.save(tmp_path / "images.npy", blocks.repeat(8, axis=1).repeat(8, axis=2))
+    command = ["verify", str(shared / "models/float/mlperf-ic.tflite")]
+    command += [f"--calibration={tmp_path / 'images.npy'}", f"--out={tmp_path / 'kept.tflite'}"]
+    assert main([*command, "--atol=0.5"]) == 0
+    assert main([*command, "--atol=0", "--rtol=0"]) == 1
+    assert capsys.readouterr().out.count("Exact: ") == 2
+    assert codegen.load(tmp_path / "kept.tflite").inputs[0].shape == (1, 32, 32, 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--inputs", "turned.npy"], r"\(9, 10, 3\).*\(1, 10, 9, 3\)"),
+        (["--inputs", "labelled.npz"], "classes 0 to 3"),
+        (["--inputs", "absent.npy"], "absent.npy does not exist"),
+        (["--atol", "1"], "must match exactly"),
+        (["--mean", "grey"], "--mean cannot be 'grey'"),
+        (["--farm", "farm.yaml"], "needs --board"),
+    ],
+)
+def test_bad_input_costs_no_build(file, arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(hil, "Bench", None, raising=False)
+    np.save("turned.npy", np.zeros((9, 10, 3)))
+    np.savez("labelled.npz", image=np.zeros((10, 9, 3)), labels=[4])
+    assert main(["verify", file, *arguments]) == 2
+    assert re.search(message, capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "scale", "zero_point", "expected"),
+    [
+        ([3, 9, 9], "int8", 0.1, 0, 1),
+        ([7], "int32", 0.0, 0, 7),
+        ([-5], "int8", 1 / 256, -128, 0),
+        ([5], "int8", 1 / 256, -128, 1),
+        ([-5], "int8", 0.01, -10, 1),
+    ],
+)
+def test_the_class_that_an_output_names(values, dtype, scale, zero_point, expected):
+    output = codegen.Tensor(0, "output", (len(values),), dtype, scale, zero_point)
+    assert predicted_class(np.array(values, dtype), output) == expected

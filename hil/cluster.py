@@ -29,15 +29,17 @@ OBJECT_STORE_BYTES = 256 << 20
 START_SECONDS = 180
 
 
-def default_token_file() -> Path:
-    return state_folder() / "cluster-token"
+def token_source(path: Path | None) -> Path | str:
+    """The file given, else what Ray's own variables say, else our default file."""
+    if path is None and os.environ.get("RAY_AUTH_TOKEN"):
+        return "RAY_AUTH_TOKEN"
+    return path or Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or state_folder() / "cluster-token")
 
 
-def read_token(path: Path | None, *, create: bool = False) -> str:
-    """From the file given, else as Ray's own variables say, else from the default file."""
-    if path is None and (token := os.environ.get("RAY_AUTH_TOKEN")):
-        return token
-    path = path or Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or default_token_file())
+def read_token(given: Path | None, *, create: bool = False) -> str:
+    path = token_source(given)
+    if isinstance(path, str):
+        return os.environ[path]
     if create and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)

@@ -19,7 +19,7 @@ PLACEHOLDERS = ("elf", "bin", "address", "probe", "port", "name")
 PLAIN_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 
 
-def _check_name(name: str) -> str:
+def check_name(name: str) -> str:
     if not re.fullmatch(PLAIN_NAME, name):
         raise ValueError(f"{name!r} may hold only letters, digits, dots, hyphens and underscores.")
     return name
@@ -51,7 +51,7 @@ def check_address(address: str) -> str:
     return address
 
 
-Name = Annotated[str, AfterValidator(_check_name)]
+Name = Annotated[str, AfterValidator(check_name)]
 Command = Annotated[tuple[str, ...], BeforeValidator(_check_command)]
 
 

@@ -48,8 +48,11 @@ class Reply:
 
 class OtherBuild(FlashFault):
     def __init__(self, expected: int, found: int) -> None:
-        super().__init__(f"build {found:016x} answers in place of {expected:016x}")
-        self.found = found
+        super().__init__(expected, found)
+        self.expected, self.found = expected, found
+
+    def __str__(self) -> str:
+        return f"build {self.found:016x} answers in place of {self.expected:016x}"
 
 
 def frame(body: bytes) -> bytes:

@@ -1,0 +1,150 @@
+"""Finding attached ST-LINKs, and adding them to a farm file."""
+
+import io
+import itertools
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+from serial.tools import list_ports
+
+import boards
+from boards.schema import read_file
+from boards.yaml_file import read_yaml
+from hil.errors import HilError
+from hil.farm import PLAIN_NAME, Settings, Slot
+
+ST_VENDOR = 0x0483
+STLINK_PRODUCTS = (0x374B, 0x374E, 0x374F, 0x3752, 0x3753, 0x3754, 0x3757)  # those with a port
+
+NEW_FILE = """\
+# A run erases the flash of every board with `enabled: true`. `dse farm scan` keeps your edits.
+# To let a run switch a stuck board off and on, give it a command, such as
+#   power_cycle: [uhubctl, -l, 1-1, -p, "2", -a, cycle]
+format: 1
+boards:
+"""
+
+
+@dataclass(frozen=True)
+class Found:
+    probe: str
+    port: str
+    board: str | None  # None if the probe does not tell
+
+
+def attached(dev: Path = Path("/dev")) -> list[Found]:
+    """Only reads names that the system has already: no board is opened or reset."""
+    found: dict[str, Found] = {}
+    for port in sorted(list_ports.comports()):
+        probe = port.serial_number or ""
+        is_stlink = port.vid == ST_VENDOR and port.pid in STLINK_PRODUCTS
+        if is_stlink and re.fullmatch(PLAIN_NAME, probe) and probe not in found:
+            stable = _links_to(Path(port.device), dev / "serial/by-id") or [port.device]
+            found[probe] = Found(probe, str(stable[0]), _board_behind(probe, dev))
+    return list(found.values())
+
+
+def merge_into(path: Path, found: Sequence[Found], host: str) -> list[tuple[str, str]]:
+    """Add new probes, disabled, and follow known ones to another host. Returns (name, news)."""
+    known = read_file(path, Settings, HilError).boards if path.exists() else ()
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    document = _editable(path, yaml)
+    if not document.get("boards"):
+        document["boards"] = CommentedSeq()
+    entries = document["boards"]
+    if not known:
+        entries.fa.set_block_style()
+    positions = {slot.probe.upper(): at for at, slot in enumerate(known) if slot.probe}
+    news, changed = [], False
+    for item in found:
+        position = positions.get(item.probe.upper())
+        if position is None:
+            name = _unused_name(item, {str(entry["name"]) for entry in entries})
+            entries.append(_entry(name, item, host))
+            news.append((name, "new, disabled" + ("" if item.board else "; fill in its board")))
+            changed = True
+        elif _has_moved(known[position], host):
+            entries[position].update(host=host, port=item.port)
+            news.append((known[position].name, f"moved here from {known[position].host}"))
+            changed = True
+        else:
+            news.append((known[position].name, "known"))
+    if changed:
+        text = io.StringIO()
+        yaml.dump(document, text)
+        partial = path.resolve().with_suffix(".partial")
+        try:
+            partial.write_text(text.getvalue(), encoding="utf-8")
+            partial.replace(path.resolve())
+        finally:
+            partial.unlink(missing_ok=True)
+    return news
+
+
+def _editable(path: Path, yaml: YAML) -> CommentedMap:
+    """With its comments, unless the file is one that only our forgiving reader takes."""
+    data = path.read_bytes() if path.exists() else b""
+    with suppress(YAMLError):
+        if isinstance(document := yaml.load(io.BytesIO(data.replace(b"\r\n", b"\n"))), CommentedMap):
+            return document
+    values = read_yaml(path) if data else {}
+    document = yaml.load(NEW_FILE)
+    document.update(values)
+    document["boards"] = CommentedSeq(values.get("boards") or ())
+    assert isinstance(document, CommentedMap)
+    return document
+
+
+def _has_moved(slot: Slot, host: str) -> bool:
+    return slot.host not in (None, "localhost", host) and "://" not in (slot.port or "")
+
+
+def _entry(name: str, item: Found, host: str) -> CommentedMap:
+    return CommentedMap(
+        name=name,
+        board=item.board,
+        enabled=False,
+        probe=DoubleQuotedScalarString(item.probe),
+        port=item.port,
+        host=host,
+    )
+
+
+def _unused_name(item: Found, taken: set[str]) -> str:
+    stem = item.board.rpartition("-")[2] if item.board else "board"
+    return next(name for n in itertools.count(1) if (name := f"{stem}-{n}") not in taken)
+
+
+def _links_to(device: Path, folder: Path) -> list[Path]:
+    return sorted(link for link in folder.glob("*") if link.resolve() == device.resolve())
+
+
+def _board_behind(probe: str, dev: Path) -> str | None:
+    """An ST-LINK is also a drive. Its label names the chip, and its MBED.HTM the board's id."""
+    for drive in (dev / "disk/by-id").glob(f"usb-*{probe}*"):
+        labels = " ".join(link.name for link in _links_to(drive, dev / "disk/by-label"))
+        board_id = _board_id(drive.resolve())
+        for board in map(boards.load, boards.names()):
+            facts = board.facts.probe
+            if board_id in facts.board_ids or (facts.drive_label and facts.drive_label in labels):
+                return board.name
+    return None
+
+
+def _board_id(drive: Path) -> str | None:
+    for partition in psutil.disk_partitions():
+        if Path(partition.device) == drive:
+            with suppress(OSError):
+                page = Path(partition.mountpoint, "MBED.HTM").read_text(errors="replace")
+                return page.partition("code=")[2][:4]
+    return None

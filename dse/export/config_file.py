@@ -1,0 +1,147 @@
+"""`config.yaml`: a Config, with what it was made for and what it took."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+import codegen
+from boards.yaml_file import read_yaml
+from codegen.config import Config
+from codegen.errors import ConfigError
+from dse.errors import InputError
+from dse.export.architecture import architecture_of, first_difference
+from dse.export.library import Library
+from dse.limits import Limits
+from dse.sources import ModelSource
+from dse.validation import check_format, first_problem
+
+FORMAT = 1
+_HEAD = """\
+# Rebuild this library, on these weights or on retrained ones:
+#     dse compile MODEL --config config.yaml -o DIR
+# Per-layer keys are the model file's operator indices. A knob that you delete is chosen afresh.
+"""
+
+
+class Predicted(BaseModel):
+    sram_bytes: int
+    flash_bytes: int
+    cycles: int
+
+
+class _Model(BaseModel):
+    name: str
+    sha256: str
+    notes: tuple[str, ...] = ()
+    architecture: tuple[str, ...]
+
+
+class _Record(BaseModel):
+    """The keys beside the Config's own. A hand-written file needs none of them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: int = FORMAT
+    name: str | None = None
+    limits: Limits = Limits()
+    predicted: Predicted | None = None
+    figures: dict[str, Any] | None = None
+    model: _Model | None = None
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    config: Config
+    name: str | None = None
+    limits: Limits = Limits()  # noqa: RUF009 (frozen)
+    predicted: Predicted | None = None
+    remarks: tuple[str, ...] = ()
+
+
+def dump_config(library: Library) -> str:
+    layout, model = library.layout, library.model
+    config = library.config.to_dict()
+    if isinstance(config["streams"], list):
+        on_one_line = CommentedSeq(config["streams"])
+        on_one_line.fa.set_flow_style()
+        config["streams"] = on_one_line
+    figures = {key: value for key, value in asdict(library.figures).items() if value is not None}
+    values = {
+        "format": FORMAT,
+        "name": library.name,
+        "figures": figures,
+        "limits": library.limits.model_dump(mode="json", exclude_none=True),
+        **config,
+        "predicted": {
+            "sram_bytes": layout.sram_bytes,
+            "flash_bytes": layout.flash_bytes,
+            "cycles": round(layout.cycles),
+        },
+        "model": {
+            "name": model.name,
+            "sha256": model.sha256,
+            **({"notes": list(model.notes)} if model.notes else {}),
+            "architecture": list(library.architecture),
+        },
+    }
+    text = io.StringIO()
+    yaml = YAML(pure=True)
+    yaml.version = (1, 1)  # quotes `on` and `yes`, which our reader takes for flags
+    yaml.width = 100
+    yaml.dump(values, text)
+    return _HEAD + text.getvalue().removeprefix("%YAML 1.1\n---\n")
+
+
+def read_config(path: Path, model: ModelSource) -> ConfigFile:
+    """Read an export's `config.yaml`, or a bare Config, for use on `model`."""
+    if path.is_dir():
+        path = path / "config.yaml"
+    values = read_yaml(path)
+    check_format(values, FORMAT, path)
+    own = {key: values.pop(key) for key in _Record.model_fields if key in values}
+    try:
+        record = _Record.model_validate({k: v for k, v in own.items() if v is not None})
+        config = Config.from_dict({k: v for k, v in values.items() if v is not None})
+    except ValidationError as error:
+        raise InputError(f"{path}: {first_problem(error, _Record)[1]}") from None
+    except ConfigError as error:
+        raise InputError(f"{path}: {error}") from None
+    remarks: tuple[str, ...] = ()
+    if record.model and record.model.sha256 != model.sha256:
+        if difference := first_difference(record.model.architecture, architecture_of(model.data)):
+            raise InputError(
+                f"{path} was made for another architecture: {difference}. "
+                "Compile without --config, or search again with dse run."
+            )
+        config, remarks = carry_over(config, model.graph)
+    return ConfigFile(config, record.name, record.limits, record.predicted, remarks)
+
+
+def carry_over(config: Config, graph: codegen.Graph) -> tuple[Config, tuple[str, ...]]:
+    """`config` for retrained weights, which can kill or revive filters and rule variants out."""
+    knobs = codegen.knobs(graph, Config(input=config.input, prune=config.prune))
+    changes: dict[str, Any] = {}
+    reopened: set[int] = set()
+    if isinstance(config.kernels, Mapping):
+        kept = {i: name for i, name in config.kernels.items() if name in knobs.kernels.get(i, ())}
+        reopened |= config.kernels.keys() - kept.keys()
+        changes["kernels"] = kept
+    if isinstance(config.inplace, Mapping):
+        changes["inplace"] = {i: flag for i, flag in config.inplace.items() if i in knobs.inplace}
+        reopened |= {i for i, flag in config.inplace.items() if flag and i not in knobs.inplace}
+    if isinstance(config.streams, tuple):
+        legal = [run for run in config.streams if any({*run} <= {*r} for r in knobs.streamable)]
+        if len(legal) < len(config.streams):
+            reopened |= {index for run in config.streams if run not in legal for index in run}
+            changes["streams"] = "auto"
+    remark = (
+        f"The stored choices for layers {', '.join(map(str, sorted(reopened)))} do not apply to "
+        "these weights, and were chosen afresh."
+    )
+    return config.replace(**changes), (remark,) if reopened else ()

@@ -1,0 +1,83 @@
+"""`lifecycle.png`: where each buffer lies in the arena, and for how long."""
+
+import io
+import warnings
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from dse.export.layout import Layout
+from dse.export.library import Library
+
+BUFFER_COLOURS = {"tensor": "#6b9bd1", "ring": "#f0a04b", "patch": "#7fbf7b", "scratch": "#b8a3cf"}
+_STAGE_COLOURS = {"rows": "#f0a04b", "patches": "#7fbf7b"}
+_INK = "#24292f"
+
+
+def draw_lifecycle(library: Library) -> bytes:
+    layout = library.layout
+    figure = Figure(figsize=(11, 5.5), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    count, top = max(len(layout.layers), 1), max(layout.arena_bytes, 1) / 1024
+    for buffer in layout.buffers:
+        axes.add_patch(
+            Rectangle(
+                (buffer.first - 0.5, buffer.offset / 1024),
+                buffer.last - buffer.first + 1,
+                buffer.size / 1024,
+                facecolor=BUFFER_COLOURS.get(buffer.kind, "#999999"),
+                edgecolor=_INK,
+                linewidth=0.4,
+                alpha=0.75,  # an output that overwrites its spent input shows through it
+            )
+        )
+    _mark_stages(axes, layout, library.config.n_patches or 1, top)
+    live = [layer.live_bytes / 1024 for layer in layout.layers]
+    if live:
+        edges = [position - 0.5 for position in range(count + 1)]
+        axes.stairs(live, edges, baseline=None, color=_INK, linewidth=1.2)
+    axes.axhline(top, color="#cf222e", linewidth=1, linestyle="--")
+    axes.set(xlim=(-0.5, count - 0.5), ylim=(0, top * 1.12), ylabel="offset in the arena, KiB")
+    axes.set_xlabel("layers in the order they run, by operator index")
+    labels = {position: str(layer.index) for position, layer in enumerate(layout.layers)}
+    axes.xaxis.set_major_locator(MaxNLocator(30, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(lambda position, _: labels.get(round(position), ""))
+    axes.spines[["top", "right"]].set_visible(False)
+    by_rows = ", input delivered by rows" if library.config.input.delivery == "rows" else ""
+    axes.set_title(
+        f"{library.model.name}: arena of {layout.arena_bytes:,} bytes{by_rows}",
+        loc="left",
+        parse_math=False,
+    )
+    kinds = {buffer.kind for buffer in layout.buffers}
+    handles = [
+        *(Patch(color=colour, label=k) for k, colour in BUFFER_COLOURS.items() if k in kinds),
+        Line2D([], [], color=_INK, label="live bytes"),
+        Line2D([], [], color="#cf222e", linestyle="--", label="arena"),
+    ]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
+    return png_of(figure)
+
+
+def png_of(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a model's name in another script
+        figure.savefig(image, format="png", metadata={"Software": None})
+    return image.getvalue()
+
+
+def _mark_stages(axes: Axes, layout: Layout, n_patches: int, top: float) -> None:
+    for stage in layout.stages:
+        if stage.mode not in _STAGE_COLOURS:
+            continue
+        left, width = stage.first - 0.45, stage.last - stage.first + 0.9
+        colour = _STAGE_COLOURS[stage.mode]
+        axes.axvspan(left, left + width, color=colour, alpha=0.1, linewidth=0, zorder=0)
+        axes.add_patch(Rectangle((left, top * 1.04), width, top * 0.06, color=colour, linewidth=0))
+        label = "stream" if stage.mode == "rows" else f"{n_patches}×{n_patches} patches"
+        if width / len(layout.layers) > 0.0062 * len(label):
+            axes.text(left + width / 2, top * 1.068, label, ha="center", va="center", fontsize=8)

@@ -1,0 +1,78 @@
+"""What an export needs to drop into a firmware project: build files, self-test, example, README."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+import boards
+import codegen
+from codegen.emit.rendering import NOTICE
+from codegen.graph import Array
+from dse import oracle
+from dse.export.library import Library
+
+
+def project_files(library: Library) -> dict[str, str]:
+    """By their path in the folder."""
+    selftest, why_not = _selftest(library)
+    name = library.name
+    values: dict[str, Any] = {
+        "library": library,
+        "name": name,
+        "NAME": name.upper(),
+        "notice": NOTICE,
+        "opt_level": library.config.opt_level,
+        "by_rows": library.config.input.delivery == "rows",
+        "c_files": [file for file in (*library.sources, *selftest) if file.endswith(".c")],
+        "region": _region(library),
+        "why_no_selftest": why_not,
+    }
+    templates = Environment(
+        loader=PackageLoader("dse.export"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["thousands"] = "{:,}".format
+    paths = {
+        "README.md": "README.md.j2",
+        "CMakeLists.txt": "CMakeLists.txt.j2",
+        f"{name}.mk": "library.mk.j2",
+        "example/example.c": "example.c.j2",
+        "zephyr/CMakeLists.txt": "zephyr.cmake.j2",
+        "zephyr/module.yml": "zephyr.yml.j2",
+    }
+    return selftest | {
+        path: templates.get_template(template).render(values) for path, template in paths.items()
+    }
+
+
+def _selftest(library: Library) -> tuple[dict[str, str], str | None]:
+    """Its file, or why there is none: the library is of use without it."""
+    if library.plan is None:
+        return {}, "another version of dse generated this C"
+
+    def reference(inputs: list[Array]) -> tuple[Mapping[int, Array], Sequence[Array]]:
+        evaluation = oracle.run(library.model.data, inputs)
+        return evaluation.tensors, evaluation.outputs
+
+    try:
+        return codegen.generate_selftest(library.plan, reference, library.name), None
+    except oracle.OracleError:
+        return {}, "the reference runtime could not run the model here"
+
+
+def _region(library: Library) -> str | None:
+    """The SRAM that the figures hold for, with its address if the board is one of ours."""
+    region = library.config.arena_region
+    if library.figures.board in boards.names():
+        board = boards.load(library.figures.board)
+        region = region or board.default_region
+        with suppress(KeyError):
+            return f"`{region}`, at 0x{board.regions[region].origin:08X}"
+    if region is None and library.figures.board:
+        return "the board's first SRAM"
+    return region and f"`{region}`"

@@ -1,1 +1,45 @@
-"""The command line, the search and its results."""
+"""An autotuner for int8 neural networks on STM32 microcontrollers.
+
+The names in `__all__` are the Python interface; docs/python.md describes them. Each is imported on
+first use, so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dse.errors import InputError, ModelledLatencyWarning, NoResultError
+    from dse.library import Compiled, compile
+    from dse.runs import Run, load_run
+    from dse.study.runner import run
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dse' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+__all__ = [
+    "Compiled",
+    "InputError",
+    "ModelledLatencyWarning",
+    "NoResultError",
+    "Run",
+    "compile",
+    "load_run",
+    "run",
+]
+_HOMES = {
+    "Compiled": "dse.library",
+    "InputError": "dse.errors",
+    "ModelledLatencyWarning": "dse.errors",
+    "NoResultError": "dse.errors",
+    "Run": "dse.runs",
+    "compile": "dse.library",
+    "load_run": "dse.runs",
+    "run": "dse.study.runner",
+}

@@ -8,6 +8,8 @@ from importlib.util import find_spec
 
 import typer
 
+from dse.errors import InputError, NoResultError, as_dse_errors
+
 # (module, command), in the order of `dse --help`. A module with an `app` is a group.
 _COMMANDS = (
     ("run", "run"),
@@ -27,16 +29,6 @@ _COMMANDS = (
     ("farm", "farm"),
 )
 
-# Errors whose message is meant for the user, by name, so that none of their packages is imported.
-_EXIT_STATUS = {
-    "NoFitError": 1,
-    "NoResultError": 1,
-    "BoardError": 2,
-    "CodegenError": 2,
-    "HilError": 2,
-    "InputError": 2,
-    "YamlError": 2,
-}
 INTERRUPTED = 130
 
 
@@ -85,7 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a Windows pipe cannot encode every layer name
     try:
-        build_app()(args=arguments, prog_name="dse")
+        with as_dse_errors():
+            build_app()(args=arguments, prog_name="dse")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     except KeyboardInterrupt:
@@ -95,10 +88,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         cure = "Check the path, its permissions and the free disk space."
         print(f"error: {where}{error.strerror or error}. {cure}", file=sys.stderr)
         return 2
-    except Exception as error:
-        for kind in type(error).__mro__:
-            if status := _EXIT_STATUS.get(kind.__name__):
-                print(f"error: {error}" if status == 2 else error, file=sys.stderr)
-                return status
-        raise
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except NoResultError as error:
+        print(error, file=sys.stderr)
+        return 1
     return 0

@@ -1,1 +1,1 @@
-"""A model's knobs as Optuna distributions, and the sampler."""
+"""A model's knobs as Optuna distributions, and the samplers that search them."""

@@ -1,7 +1,7 @@
 import pytest
 
-from dse.errors import InputError
-from dse.units import format_seconds, parse_hertz, parse_seconds, parse_size
+from boards.units import parse_hertz, parse_seconds, parse_size
+from dse.units import format_seconds
 
 
 @pytest.mark.parametrize(
@@ -23,13 +23,13 @@ def test_other_quantities():
     "text", ["", "k", "-1k", 0, "1,5M", "1,500 MB", "28.000", 28.0, True, None, "1e999", "48ms"]
 )
 def test_bad_or_ambiguous_sizes(text):
-    with pytest.raises(InputError, match="not a size"):
+    with pytest.raises(ValueError, match="not a size"):
         parse_size(text)
 
 
 def test_a_unit_is_never_guessed():
     for text in (90, "20m"):
-        with pytest.raises(InputError, match="with a unit"):
+        with pytest.raises(ValueError, match="with a unit"):
             parse_seconds(text)
-    with pytest.raises(InputError, match="with a unit"):
+    with pytest.raises(ValueError, match="with a unit"):
         parse_hertz(80)

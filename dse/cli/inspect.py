@@ -1,0 +1,134 @@
+"""`dse inspect`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from dse.cli.options import Calibration, Model
+from dse.tables import printable, shape_text, table
+
+if TYPE_CHECKING:
+    import codegen
+
+_NAME_WIDTH = 40
+
+
+def inspect(model: Model, calibration: Calibration = None) -> None:
+    """Show a model's layers, MACs and live memory, and the legal values of each knob.
+
+    It takes any TFLite file, and marks what is unsupported.
+    """
+    import codegen
+    from codegen.config import Config
+    from codegen.errors import ModelError
+    from dse.sources import Data, load_model
+
+    as_it_is = not calibration and Path(model).suffix.lower() not in (".onnx", ".pt2")
+    source = load_model(
+        model, Data.model_validate(calibration) if calibration else None, converting=not as_it_is
+    )
+    try:
+        operators = codegen.describe(source.data)
+    except ModelError as error:
+        raise ModelError(f"{model}: {error}") from None
+    for remark in (*source.notes, *source.remarks):
+        typer.echo(printable(remark), err=True)
+    try:
+        graph = source.graph
+    except ModelError as error:
+        typer.echo(f"{_operators(operators, None, None)}\n\n{_refusal(operators, error)}")
+        return
+    knobs = codegen.knobs(graph)
+    plain = codegen.plan(graph, Config(n_patches=1, inplace=False, streams="none"))
+    typer.echo(f"{_operators(operators, plain, knobs)}\n\n{_boundary(graph)}\n")
+    typer.echo(
+        f"{sum(operator.macs for operator in operators):,} MACs. Layer by layer it takes "
+        f"{plain.sram_bytes:,} bytes of SRAM and about {plain.flash_bytes:,} of flash.\n"
+        "An operator with no live bytes is folded into its neighbours, or costs nothing.\n"
+    )
+    typer.echo(_knobs(knobs))
+
+
+def _operators(
+    operators: Sequence["codegen.OperatorInfo"],
+    plain: "codegen.Plan | None",
+    knobs: "codegen.Knobs | None",
+) -> str:
+    from dse.search_spaces.choices import patch_stage
+
+    live = {layer.index: layer.live_bytes for layer in plain.layers} if plain else {}
+    splits = {patch_stage(plain.layers, s)[-1]: s for s in knobs.splits} if plain and knobs else {}
+    head = ("live bytes", "split_index") if plain else ("",)
+    return table(
+        ("op", "operator", "input", "output", "MACs", *head, "name"),
+        (
+            (
+                str(op.index),
+                op.operator,
+                shape_text(op.input_shapes[0]) if op.input_shapes else "",
+                shape_text(op.output_shape),
+                op.macs or "",
+                *(
+                    (live.get(op.index, ""), splits.get(op.index, ""))
+                    if plain
+                    else ("UNSUPPORTED" if op.problem else "",)
+                ),
+                op.name if len(op.name) <= _NAME_WIDTH else "..." + op.name[3 - _NAME_WIDTH :],
+            )
+            for op in operators
+        ),
+    )
+
+
+def _refusal(operators: Sequence["codegen.OperatorInfo"], error: Exception) -> str:
+    count = sum(bool(operator.problem) for operator in operators)
+    lead = f"{count} of {len(operators)} operators are unsupported.\n" if count else ""
+    return lead + "\n".join(map(printable, str(error).splitlines()))
+
+
+def _boundary(graph: "codegen.Graph") -> str:
+    return table(
+        ("", "shape", "type", "scale", "zero point", "name"),
+        (
+            (f"{kind} {i}", shape_text(t.shape), t.dtype, f"{t.scale:.6g}", t.zero_point, t.name)
+            for kind, tensors in (("input", graph.inputs), ("output", graph.outputs))
+            for i, t in enumerate(tensors)
+        ),
+    )
+
+
+def _knobs(knobs: "codegen.Knobs") -> str:
+    from dse.search_spaces.choices import format_ranges
+
+    splits_by_most: dict[int, list[int]] = {}
+    for split, most in knobs.splits.items():
+        splits_by_most.setdefault(most, []).append(split)
+    layers_by_variants: dict[tuple[str, ...], list[int]] = {}
+    for index, variants in knobs.kernels.items():
+        layers_by_variants.setdefault(tuple(sorted(variants)), []).append(index)
+    runs = ", ".join(f"[{run[0]}, {run[-1]}]" for run in knobs.streamable)
+    values = {
+        "split_index": [format_ranges([0, *knobs.splits])],
+        "n_patches": [
+            f"1-{most} at split_index {format_ranges(splits)}"
+            for most, splits in splits_by_most.items()
+        ]
+        or ["1"],
+        "inplace": [f"true, false, or a flag for operators {format_ranges(knobs.inplace)}"],
+        "streams": ["auto, none" + (f", or runs of operators within {runs}" if runs else "")],
+        "kernels": [
+            "auto, portable, or a variant for each operator:",
+            *(
+                f"  {format_ranges(layers)}: {', '.join(variants)}"
+                for variants, layers in layers_by_variants.items()
+            ),
+        ],
+        "opt_level": ["Os, O2, O3"],
+    }
+    return "\n".join(
+        f"{'' if number else knob:<13}{line}"
+        for knob, lines in values.items()
+        for number, line in enumerate(lines)
+    )

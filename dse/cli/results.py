@@ -1,0 +1,131 @@
+"""`dse leaderboard`, `pick`, `export` and `report`, which read a run and need no toolchain."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dse.cli.options import (
+    Force,
+    Json,
+    MaxFlash,
+    MaxLatency,
+    MaxSram,
+    Out,
+    RequireMeasured,
+    RunPath,
+)
+from dse.errors import ModelledLatencyWarning
+from dse.tables import leaderboard_table, quoted
+
+
+def leaderboard(
+    paths: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One run, or several.")],
+    everything: Annotated[bool, typer.Option("--all", help="Every trial, in order.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a run's front, also while it is running, or compare several runs."""
+    from dse.cli.summary import compare_runs, describe_run
+    from dse.runs import load_run
+    from dse.runs.leaderboard import front_of, json_of
+
+    runs = [(run, run.rows()) for run in map(load_run, paths)]
+    if as_json:
+        listed = [
+            {"run": str(run.path)} | row if len(runs) > 1 else row
+            for run, rows in runs
+            for row in (rows if everything else front_of(rows, run.manifest.identity.objectives))
+        ]
+        typer.echo(json_of(listed))
+    elif len(runs) == 1:
+        typer.echo(describe_run(*runs[0], everything=everything))
+    else:
+        for run, rows in runs:
+            typer.echo(f"{run.path}: {describe_run(run, rows, everything=everything)}\n")
+        typer.echo(compare_runs(runs))
+
+
+def pick(
+    path: RunPath,
+    max_sram: MaxSram = None,
+    max_flash: MaxFlash = None,
+    max_latency: MaxLatency = None,
+    require_measured: RequireMeasured = False,
+    as_json: Json = False,
+) -> None:
+    """Choose the fastest trial within the limits.
+
+    With only --max-latency it is the smallest, and with no limit the knee of the front.
+    """
+    from dse.runs import load_run
+    from dse.runs.captions import caveats
+    from dse.runs.leaderboard import json_of
+
+    run = load_run(path)
+    with _plain_warnings():
+        row = run.pick(
+            max_sram=max_sram,
+            max_flash=max_flash,
+            max_latency=max_latency,
+            require_measured=require_measured,
+        )
+    typer.echo(json_of(row) if as_json else leaderboard_table([row]))
+    if not as_json:
+        command = f"dse export {quoted(path)} --trial {row['trial']} -o DIR"
+        lines = ["", *caveats(run.manifest, ()), f"Export it with: {command}"]
+        typer.echo("\n".join(lines), err=True)
+
+
+def export(
+    path: RunPath,
+    out: Out,
+    trial: Annotated[int | None, typer.Option(metavar="N", help="This trial.")] = None,
+    max_sram: MaxSram = None,
+    max_flash: MaxFlash = None,
+    max_latency: MaxLatency = None,
+    require_measured: RequireMeasured = False,
+    name: Annotated[str, typer.Option(help="The prefix of files, functions and macros.")] = "model",
+    force: Force = False,
+) -> None:
+    """Write the C library of a trial: the very files that were run.
+
+    Without --trial, it is the one that `dse pick` chooses for the same limits.
+    """
+    from dse.runs import load_run
+    from dse.runs.captions import caveats
+
+    run = load_run(path)
+    with _plain_warnings():
+        row = run.export(
+            out,
+            trial=trial,
+            max_sram=max_sram,
+            max_flash=max_flash,
+            max_latency=max_latency,
+            require_measured=require_measured,
+            name=name,
+            force=force,
+        )
+    typer.echo(f"{leaderboard_table([row])}\n\nWrote {out}. Start with {out / f'{name}.h'}.")
+    over = [f"Warning: it is past the experiment's limits: {row['error']}."] if row["error"] else []
+    for line in [*caveats(run.manifest, ()), *over]:
+        typer.echo(line, err=True)
+
+
+def report(path: RunPath) -> None:
+    """Rebuild a run's report.html, pareto.png and leaderboard.csv."""
+    from dse.runs import load_run
+
+    typer.echo(load_run(path).report())
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ModelledLatencyWarning)
+        yield
+    for warning in caught:
+        typer.echo(f"Warning: {warning.message}", err=True)

@@ -1,0 +1,102 @@
+"""`dse run` and `dse schema`."""
+
+import contextlib
+import json
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dse.cli.options import Updates
+from dse.tables import quoted
+
+
+def run(
+    experiment: Annotated[
+        str,
+        typer.Argument(
+            metavar="EXPERIMENT", help="A YAML file, or a bundled one such as vww.yaml."
+        ),
+    ],
+    update: Updates = None,
+    out: Annotated[
+        Path | None, typer.Option("-o", "--out", metavar="RUN", help="[default: runs/NAME]")
+    ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="RUN", help="Start from that run's front and layer times."),
+    ] = None,
+) -> None:
+    """Search for the latency/SRAM front. The same command again resumes."""
+    from dse.experiment import load_experiment
+    from dse.validation import parse_updates
+
+    loaded = load_experiment(experiment, parse_updates(update or ()))
+
+    import hil
+    from dse.cli.progress import watch
+    from dse.cli.summary import describe_run
+    from dse.errors import InputError
+    from dse.study.runner import default_folder, search
+    from dse.study.setup import prepare
+
+    folder = out or default_folder(experiment, loaded)
+    resumable = f"Finished trials are kept in {folder}, and the same command resumes."
+    try:
+        with _terminate_as_interrupt(), watch() as progress:
+            finished = search(prepare(loaded), folder, progress, start_from)
+    except KeyboardInterrupt:
+        typer.echo("\n".join([*_farm_events(folder), f"Interrupted. {resumable}"]), err=True)
+        raise typer.Exit(130) from None
+    except (hil.FarmExhausted, OSError) as error:
+        if not (folder / "run.json").exists():
+            raise
+        raise InputError("\n".join([str(error), *_farm_events(folder), resumable])) from None
+
+    rows = finished.run.rows()
+    typer.echo(f"The search ended: {finished.reason}.\n", err=True)
+    typer.echo(describe_run(finished.run, rows))
+    if events := _farm_events(folder):
+        typer.echo("\n".join(["", *events]))
+    typer.echo(f"\nReport: {finished.run.folder.report}")
+    if not any(row["state"] == "ok" for row in rows):
+        raise typer.Exit(1)
+    typer.echo(
+        "Next, export the knee of the front, or choose with --max-sram, --max-latency or --trial:\n"
+        f"    dse export {quoted(folder)} -o {quoted(folder.resolve().name + '-lib')}"
+    )
+
+
+def schema() -> None:
+    """Print the JSON Schema of experiment files, for an editor's completion."""
+    from dse.experiment import json_schema
+
+    typer.echo(json.dumps(json_schema(), indent=2))
+
+
+def _farm_events(folder: Path) -> list[str]:
+    import hil
+
+    return hil.summarise_events(folder)
+
+
+@contextlib.contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """SIGTERM and a logout stop a run as Ctrl-C does. Under nohup, a logout stays ignored."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    replaced = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in numbers
+        if signal.getsignal(number) is signal.SIG_DFL
+    }
+    try:
+        yield
+    finally:
+        for number, handler in replaced.items():
+            signal.signal(number, handler)

@@ -1,0 +1,78 @@
+"""A run in words and tables, for `dse run` and `dse leaderboard`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dse.runs import Run
+from dse.runs.captions import caption, caveats
+from dse.runs.leaderboard import Row, confirmations, describe_misses, front_of, knee
+from dse.tables import leaderboard_table, printable, table
+
+
+def describe_run(run: Run, rows: Sequence[Row], *, everything: bool = False) -> str:
+    manifest = run.manifest
+    front = front_of(rows, manifest.identity.objectives)
+    counts = Counter(row["state"] for row in rows)
+    tally = ", ".join(f"{count} {state}" for state, count in counts.most_common())
+    parts = [f"{printable(caption(manifest))}\nTrials: {tally or 'none yet'}."]
+    if everything and rows:
+        parts.append(leaderboard_table(rows, states=True))
+    else:
+        for timing in ("modelled", "measured"):
+            if members := [row for row in front if row["timing"] == timing]:
+                parts.append(leaderboard_table(members))
+    if pairs := confirmations(rows):
+        parts.append(_modelled_against_measured(pairs))
+    if counts["over_limit"] and not front:
+        parts.append(describe_misses(rows, manifest.limits))
+    if not everything and (faults := [r for r in rows if r["state"] in ("failed", "mismatch")]):
+        parts.append(_faults(run, faults))
+    parts.append("\n".join(caveats(manifest, front)))
+    return "\n\n".join(filter(None, parts))
+
+
+def _modelled_against_measured(pairs: Sequence[tuple[Row, Row]]) -> str:
+    return table(
+        ("trial", "modelled ms", "confirmed by", "measured ms", "ratio", "spread, cycles", "on"),
+        (
+            (
+                str(modelled["trial"]),
+                modelled["latency_ms"],
+                str(measured["trial"]),
+                measured["latency_ms"],
+                measured["cycles"] / modelled["cycles"],
+                measured["cycles_spread"],
+                measured["station"],
+            )
+            for modelled, measured in pairs
+        ),
+    )
+
+
+def _faults(run: Run, faults: Sequence[Row]) -> str:
+    lines = [
+        f"Trial {row['trial']}, {row['state']}: {printable(row['error'])} "
+        f"({run.folder.log(row['trial'])})"
+        for row in faults[:3]
+    ]
+    if len(faults) > 3:
+        lines.append(f"`dse leaderboard --all` lists {len(faults) - 3} more.")
+    return "\n".join(lines)
+
+
+def compare_runs(runs: Sequence[tuple[Run, Sequence[Row]]]) -> str:
+    """Each front's ends and knee side by side. The fronts themselves are never merged."""
+    lines = []
+    for run, rows in runs:
+        identity = run.manifest.identity
+        front = front_of(rows, identity.objectives)
+        for timing in ("modelled", "measured"):
+            if members := [row for row in front if row["timing"] == timing]:
+                smallest = min(members, key=lambda row: row["sram_bytes"])
+                points = [_point(row) for row in (members[0], knee(members), smallest)]
+                lines.append([run.path, timing, identity.input.delivery, len(members), *points])
+    return table(("run", "timing", "input", "front", "fastest", "knee", "smallest"), lines)
+
+
+def _point(row: Row) -> str:
+    return f"{row['latency_ms']:,.2f} ms in {row['sram_bytes']:,} B"

@@ -1,0 +1,104 @@
+"""`dse compile`: a C library with no search, toolchain or board."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import boards
+import codegen
+from codegen.config import Config
+from dse.errors import InputError, as_dse_errors
+from dse.export import Figures, Layout, Library, write_export
+from dse.export.architecture import architecture_of
+from dse.export.config_file import ConfigFile, Predicted, read_config
+from dse.limits import Limits
+from dse.sources import Data, load_model
+from dse.validation import apply_updates
+
+DEFAULT_NAME = "model"
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """What `compile` wrote."""
+
+    folder: Path
+    library: Library
+    previous: Predicted | None  # the figures in the config file that it was rebuilt from
+    remarks: tuple[str, ...]
+
+    @property
+    def config(self) -> Config:
+        return self.library.config
+
+    @property
+    def figures(self) -> Figures:
+        return self.library.figures
+
+
+@as_dse_errors()
+def compile(
+    model: str | Path,
+    out: str | Path,
+    *,
+    config: str | Path | Config | None = None,
+    updates: Mapping[str, Any] | None = None,
+    max_sram: int | str | None = None,
+    max_flash: int | str | None = None,
+    board: str | Path | None = None,
+    name: str | None = None,
+    calibration: str | Path | Sequence[Path] | Mapping[str, Any] | None = None,
+    force: bool = False,
+) -> Compiled:
+    """Write the library with the fastest predicted Config within the limits.
+
+    `config` is an export's `config.yaml`, whose limits hold again unless others are given.
+    `updates` has the dotted keys of `-u`.
+    """
+    asked = Limits.from_options(max_sram, max_flash)
+    chip = None if board is None else boards.load(board)
+    source = load_model(model, None if calibration is None else Data.model_validate(calibration))
+    graph = source.graph
+    if isinstance(config, str | Path):
+        stored = read_config(Path(config), source)
+    else:
+        stored = ConfigFile(config or Config())
+    name = check_name(name or stored.name or DEFAULT_NAME)
+    knobs = Config.from_dict(apply_updates(stored.config.to_dict(), updates or {}))
+    limits = Limits(sram=asked.sram or stored.limits.sram, flash=asked.flash or stored.limits.flash)
+    if chip:
+        limits = limits.tightened(chip.max_sram_bytes(knobs.arena_region), chip.max_flash_bytes)
+    plan = codegen.plan(graph, knobs, max_sram=limits.sram, max_flash=limits.flash)
+    library = Library(
+        name=name,
+        sources=codegen.generate(plan, name=name, notes=source.notes),
+        config=plan.config,
+        layout=Layout.of(plan),
+        figures=Figures(
+            timing="predicted",
+            cycles=round(plan.cycles),
+            sram_bytes=plan.sram_bytes,
+            flash_bytes=plan.flash_bytes,
+            latency_ms=round(plan.cycles / chip.clock_hz * 1000, 3) if chip else None,
+            board=chip.name if chip else None,
+            clock_hz=chip.clock_hz if chip else None,
+        ),
+        limits=limits,
+        model=source,
+        architecture=architecture_of(source.data),
+        plan=plan,
+    )
+    write_export(library, Path(out), force=force)
+    remarks = (*source.notes, *source.remarks, *stored.remarks)
+    return Compiled(Path(out), library, stored.predicted, remarks)
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
+        raise InputError(
+            f"{name!r} cannot be a library's name: it starts C identifiers, so give a letter "
+            "followed by up to 39 letters, digits and underscores, such as wake_word."
+        )
+    return name

@@ -1,0 +1,87 @@
+"""The most SRAM, flash and time that an inference may take."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+
+from boards.units import parse_hertz, parse_seconds, parse_size
+from dse.errors import InputError
+from dse.units import format_size
+
+
+def _spelt(*examples: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": ["string", "integer"], "examples": list(examples)})
+
+
+Size = Annotated[int, BeforeValidator(parse_size), _spelt("48k", "1M")]
+Hertz = Annotated[int, BeforeValidator(parse_hertz), _spelt("80MHz")]
+Seconds = Annotated[
+    float,
+    BeforeValidator(parse_seconds),
+    PlainSerializer(lambda seconds: f"{seconds:.12g}s"),
+    _spelt("90ms", "20min", "8h"),
+]
+
+
+class Limits(BaseModel):
+    """What an inference may take. The board's own limits always hold too."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sram: Size | None = Field(default=None, description="Arena, static data and the deepest stack.")
+    flash: Size | None = Field(default=None, description="The model's code and constants.")
+    latency: Seconds | None = Field(default=None, description="The time of one inference.")
+
+    @classmethod
+    def from_options(
+        cls, max_sram: object = None, max_flash: object = None, max_latency: object = None
+    ) -> Self:
+        """From the values of `--max-sram`, `--max-flash` and `--max-latency`."""
+        values: dict[str, Any] = {}
+        for key, value, parse in (
+            ("sram", max_sram, parse_size),
+            ("flash", max_flash, parse_size),
+            ("latency", max_latency, parse_seconds),
+        ):
+            try:
+                values[key] = None if value is None else parse(value)
+            except ValueError as error:
+                raise InputError(f"--max-{key}: {error}") from None
+        return cls.model_construct(**values)
+
+    def __bool__(self) -> bool:
+        return any(limit is not None for limit in (self.sram, self.flash, self.latency))
+
+    def __str__(self) -> str:
+        parts = [
+            f"SRAM {format_size(self.sram)}" if self.sram else "",
+            f"flash {format_size(self.flash)}" if self.flash else "",
+            f"latency {self.latency * 1000:g} ms" if self.latency else "",
+        ]
+        return ", ".join(filter(None, parts)) or "none"
+
+    def tightened(self, sram: int | None = None, flash: int | None = None) -> Self:
+        """These limits, or the given ones where they are lower."""
+        return self.model_copy(
+            update={
+                "sram": min(filter(None, (self.sram, sram)), default=None),
+                "flash": min(filter(None, (self.flash, flash)), default=None),
+            }
+        )
+
+    def excess(self, sram_bytes: float, flash_bytes: float, latency_ms: float) -> dict[str, float]:
+        """For each limit, the share by which it is passed; zero or less where it is met."""
+        figures = {"sram": sram_bytes, "flash": flash_bytes, "latency": latency_ms / 1000}
+        return {
+            key: round(figure / limit - 1, 12)
+            for key, figure in figures.items()
+            if (limit := getattr(self, key))
+        }
+
+    def describe_excess(self, sram_bytes: float, flash_bytes: float, latency_ms: float) -> str:
+        """Such as `SRAM 3.1% over`; empty when every limit is met."""
+        return ", ".join(
+            f"{key.replace('sram', 'SRAM')} {max(share, 0.001):.1%} over"
+            for key, share in self.excess(sram_bytes, flash_bytes, latency_ms).items()
+            if share > 0
+        )

@@ -1,0 +1,187 @@
+"""The `guided` sampler: plan with the cost model, and correct the cost model by every trial.
+
+Layers' times nearly add up, so the planner can solve for the front if it knows them. Each proposal
+is the first of these that applies:
+
+1. early on, a front point with its kernels swapped for those that might be faster (a probe);
+2. the predicted fastest or smallest point, if no trial has reached it;
+3. the predicted point that adds most hypervolume, which is the one in the front's widest gap;
+4. a random neighbour of a front point, or another probe.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.hypervolume import Points, hypervolume, improvements, non_dominated
+from dse.search_spaces.prediction import Point, Predictor
+from dse.search_spaces.samplers import SpaceSampler
+from dse.search_spaces.space import Space
+
+LAYER_CYCLES = "layer_cycles"  # the user attribute that a finished trial is learnt from
+
+_OPTIMISM = 1.5  # standard deviations, for a probe
+_WORTH_PROBING = 0.01  # the share of a point's cycles that a probe must hope to save
+_WORTH_A_TRIAL = 1e-5  # the share of the hypervolume that a predicted point must add
+_MARGIN = np.log(1.1)  # of the reference point, beyond the worst values on the front
+_NEIGHBOURS = 4
+_MOST_PROBES = 16
+
+
+class GuidedSampler(SpaceSampler):
+    """Objectives are latency, SRAM and perhaps flash, compared on logarithmic scales."""
+
+    def __init__(
+        self,
+        space: Space,
+        *,
+        setting: str = "",
+        seed: int = 0,
+        budget: int | None = None,
+        flash: bool = False,
+    ) -> None:
+        super().__init__(space)
+        self.predictor = Predictor(space, setting, flash=flash)
+        self._random = np.random.default_rng(seed)
+        self._probing_until = min((budget or 3 * _MOST_PROBES) // 3, _MOST_PROBES)
+        self._planning_due = 0
+        self._trials = 0
+        self._pool: dict[str, Point] = {}  # predicted points that nobody has tried
+        self._tried: set[str] = set()
+        self._front: list[Candidate] = []
+        self._front_values: Points = np.zeros((0, 3 if flash else 2))
+
+    def offer(self, points: Iterable[Point]) -> None:
+        """Consider these points too, such as another run's front."""
+        for point in points:
+            if point.candidate.key not in self._tried:
+                self._pool.setdefault(point.candidate.key, point)
+
+    def learn(
+        self, candidate: Candidate, layer_cycles: Sequence[float], flash_bytes: float
+    ) -> None:
+        """Take in a finished trial of this study. A failed one has no `layer_cycles`."""
+        self._mark_tried(candidate)
+        if not layer_cycles:
+            return
+        self._trials += 1
+        self.predictor.observe(candidate, layer_cycles, flash_bytes)
+        found = np.log([[sum(layer_cycles), candidate.sram_bytes, flash_bytes]])
+        values = np.vstack([self._front_values, found[:, : self._front_values.shape[1]]])
+        kept = non_dominated(values)
+        self._front = [c for c, keep in zip([*self._front, candidate], kept, strict=True) if keep]
+        self._front_values = values[kept]
+
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        if candidate := self.space.candidate(trial.params):
+            flash_bytes = values[2] if values and len(values) > 2 else candidate.flash_bytes
+            self.learn(candidate, trial.user_attrs.get(LAYER_CYCLES, ()), flash_bytes)
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        others = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
+        running = [
+            candidate
+            for other in others
+            if other.number != trial.number and (candidate := self.space.candidate(other.params))
+        ]
+        for candidate in running:
+            self._mark_tried(candidate)
+        self._plan_if_due()
+        point = self._choose(running)
+        if point is None:
+            return self._mutated(self.space.grid_point(0), changes=len(search_space))
+        self._mark_tried(point.candidate)
+        return point.params
+
+    def _mark_tried(self, candidate: Candidate) -> None:
+        self._tried.add(candidate.key)
+        self._pool.pop(candidate.key, None)
+
+    def _plan_if_due(self) -> None:
+        """Planning takes seconds: do it at first, after the probes, then ever more rarely."""
+        if self._trials < self._planning_due:
+            return
+        self._planning_due = max(self._probing_until, 2 * self._trials, self._trials + 4)
+        if self.predictor.has_drifted():
+            self.offer(self.predictor.plan_front())
+
+    def _choose(self, running: Sequence[Candidate]) -> Point | None:
+        covered = np.vstack([self._front_values, self.predictor.values(running)])
+        probing = 0 < self._trials < self._probing_until
+        if best := self._most_useful(list(self._pool.values()), covered, probing):
+            if probing and (probe := self._probe(best.candidate, running)):
+                return probe
+            polished = self.predictor.rechoose_kernels(best.candidate)
+            if polished is None or polished.candidate.key in self._tried:
+                return best
+            self._pool.pop(best.candidate.key)
+            return polished
+        return self._explore(covered, running)
+
+    def _most_useful(self, points: list[Point], covered: Points, hopeful: bool) -> Point | None:
+        if not points:
+            return None
+        values = self.predictor.values([p.candidate for p in points], 1.0 if hopeful else 0.0)
+        for axis in range(values.shape[1]):  # the ends of the front add little volume, but matter
+            best = int(np.lexsort([*values.T[::-1], values[:, axis]])[0])
+            allowed = axis == 0 or np.exp(values[best, 0]) <= (self.space.bounds.cycles or np.inf)
+            if allowed and values[best, axis] < covered[:, axis].min(initial=np.inf) - 0.003:
+                return points[best]
+        everything = np.vstack([covered, values])
+        reference = everything[non_dominated(everything)].max(axis=0) + _MARGIN
+        reference[0] = min(reference[0], np.log(self.space.bounds.cycles or np.inf))
+        gains = improvements(values, covered, reference)
+        best = int(gains.argmax())
+        return (
+            points[best] if gains[best] > _WORTH_A_TRIAL * hypervolume(covered, reference) else None
+        )
+
+    def _probe(self, base: Candidate, running: Sequence[Candidate]) -> Point | None:
+        """`base` with the kernels that might be fastest, if enough is in doubt to be worth it."""
+        claimed = {kernel for candidate in running for kernel in candidate.kernels}
+        probe = self.predictor.rechoose_kernels(base, _OPTIMISM, no_doubt=claimed)
+        if probe is None or probe.candidate.key in self._tried:
+            return None
+        usual, hoped = self.predictor.values([base, probe.candidate], _OPTIMISM)[:, 0]
+        return probe if usual - hoped > _WORTH_PROBING else None
+
+    def _explore(self, covered: Points, running: Sequence[Candidate]) -> Point | None:
+        bases = self._front or list(running)
+        if not bases:
+            return None
+        base = bases[self._random.integers(len(bases))]
+        if probe := self._probe(base, running):
+            return probe
+        params = self.space.encode(base.config)
+        neighbours: list[Point] = []
+        for attempt in range(4 * _NEIGHBOURS):
+            point = self.predictor.point(self._mutated(params, changes=1 + attempt // 2))
+            if point and point.candidate.key not in self._tried:
+                neighbours.append(point)
+            if len(neighbours) == _NEIGHBOURS:
+                break
+        return self._most_useful(neighbours, covered, True) or next(iter(neighbours), None)
+
+    def _mutated(self, params: dict[str, Any], changes: int) -> dict[str, Any]:
+        """Each knob is as likely to change as any other, however many layers it has."""
+        knobs: dict[str, list[str]] = {}
+        for name in params:
+            knobs.setdefault(name.split(".")[0], []).append(name)
+        mutated = dict(params)
+        for _ in range(changes):
+            names = list(knobs.values())[self._random.integers(len(knobs))]
+            name = names[self._random.integers(len(names))]
+            values = self.space.values[name]
+            if isinstance(values, range):  # a count: step to one nearby
+                values = values[: mutated[name] + 2]
+            mutated[name] = values[int(self._random.integers(len(values)))]
+        return mutated

@@ -1,0 +1,152 @@
+"""codegen's planner, with its cost model corrected by the trials so far."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import codegen
+from codegen.config import Config
+from codegen.errors import ConfigError, NoFitError
+from dse.search_spaces.candidate import Candidate, Kernel
+from dse.search_spaces.corrections import Corrections
+from dse.search_spaces.hypervolume import Points
+from dse.search_spaces.space import Params, Space
+
+_MODES = ("whole", "rows", "patches")
+_DRIFT = 0.015  # how far the corrections must move, relative to each other, to change a front
+_FLASH_STEPS = (0.97, 0.94, 0.9, 0.85, 0.8, 0.7, 0.6)
+
+
+class Point(NamedTuple):
+    params: Params
+    candidate: Candidate
+
+
+def setting_of(board: str, config: Config) -> str:
+    """Everything beside the kernel itself that a layer's time depends on."""
+    return f"{board} {config.opt_level} {config.arena_region}"
+
+
+class Predictor:
+    def __init__(self, space: Space, board: str, *, flash: bool) -> None:
+        self.corrections = Corrections()
+        self._space, self._board, self._flash = space, board, flash
+        self._flash_ratios: dict[str, float] = {}  # built over estimated, by opt_level
+        choices = space.choices
+        self._builds = [
+            {"opt_level": level, "arena_region": region}
+            for level, region in itertools.product(choices.opt_level, choices.arena_region)
+        ]
+        layers = space.layers
+        self._kernels = [
+            Kernel(layer.index, layer.family, variant, mode)
+            for layer in layers
+            for variant in space.knobs.kernels.get(layer.index, (layer.variant,))
+            for mode in _MODES
+        ]
+        self._shares = {layer.index: layer.cycles for layer in layers}
+        self._planned_with: Points | None = None
+
+    def observe(self, candidate: Candidate, cycles: Sequence[float], flash_bytes: float) -> None:
+        setting = setting_of(self._board, candidate.config)
+        self.corrections.observe(setting, candidate.kernels, candidate.layer_cycles, cycles)
+        self._flash_ratios[candidate.config.opt_level] = flash_bytes / max(candidate.flash_bytes, 1)
+
+    def values(self, candidates: Sequence[Candidate], optimism: float = 0) -> Points:
+        """The logarithms of each candidate's predicted objectives."""
+        usual = np.mean(list(self._flash_ratios.values()) or [1])
+        rows = [
+            (
+                candidate.layer_cycles
+                @ self._factors(candidate.config, candidate.kernels, optimism),
+                candidate.sram_bytes,
+                candidate.flash_bytes
+                * self._flash_ratios.get(candidate.config.opt_level, usual * (1 - 0.05 * optimism)),
+            )
+            for candidate in candidates
+        ]
+        logarithms: Points = np.log(np.maximum(np.array(rows).reshape(-1, 3), 1))
+        return logarithms[:, : 3 if self._flash else 2]
+
+    def point(self, params: Params) -> Point | None:
+        """The point with these parameters, if it is legal and can fit."""
+        candidate = self._space.candidate(params)
+        if candidate is None or self._space.bounds.excess(candidate) > 0:
+            return None
+        return Point(params, candidate)
+
+    def has_drifted(self) -> bool:
+        """Whether planning again could give another front than the last time."""
+        if self._planned_with is None:
+            return True
+        moved = self._log_factors() - self._planned_with
+        weights = np.array([self._shares[kernel.layer] + 1 for kernel in self._kernels])
+        moved -= np.average(moved, weights=weights)
+        return bool(np.average(np.abs(moved), weights=weights) > _DRIFT)
+
+    def plan_front(self) -> Iterator[Point]:
+        """The predicted front of each part of the space, under every build setting."""
+        self._planned_with = self._log_factors()
+        for part in self._space.templates():
+            template = part.model_copy(update=self._builds[0])
+            for plan in self._plans(template):
+                for build in self._builds:
+                    params = self._space.encode(plan.config.model_copy(update=build), template)
+                    if point := self.point(params):
+                        yield point
+
+    def rechoose_kernels(
+        self, base: Candidate, optimism: float = 0, no_doubt: Collection[Kernel] = ()
+    ) -> Point | None:
+        """`base`'s schedule with the kernels that are now predicted fastest in as little SRAM."""
+        pins = [s for s in self._space.choices.kernels or ({},) if isinstance(s, dict)]
+        if not pins:
+            return None
+        template = base.config.model_copy(update={"kernels": pins[0]})
+        bound = base.flash_bytes if self._flash and not optimism else self._space.bounds.flash_bytes
+        correction = self._correction(template, optimism, no_doubt)
+        try:
+            plan = codegen.plan(self._space.graph, template, base.sram_bytes, bound, correction)
+        except (ConfigError, NoFitError):
+            return None
+        return self.point(self._space.encode(plan.config, template))
+
+    def _plans(self, template: Config) -> Iterator[codegen.Plan]:
+        graph, bounds = self._space.graph, self._space.bounds
+        correction = self._correction(template)
+        try:
+            front = codegen.front(graph, template, correction)
+        except (ConfigError, NoFitError):
+            return
+        yield from front
+        # That front is blind to flash, so some of its points are planned again with less of it.
+        too_large = bounds.flash_bytes and any(p.flash_bytes > bounds.flash_bytes for p in front)
+        if not (self._flash or too_large):
+            return
+        for base in front[:: -max(1, len(front) // (3 if self._flash else 12))]:
+            steps = [int(base.flash_bytes * step) for step in _FLASH_STEPS if self._flash]
+            for flash in [bounds.flash_bytes, *steps] if too_large else steps:
+                try:
+                    yield codegen.plan(graph, template, base.sram_bytes, flash, correction)
+                except NoFitError:
+                    break
+
+    def _correction(
+        self, config: Config, optimism: float = 0, no_doubt: Collection[Kernel] = ()
+    ) -> Callable[[int, str, str], float]:
+        expected = self._factors(config, self._kernels)
+        hoped = self._factors(config, self._kernels, optimism)
+        table = {
+            (kernel.layer, kernel.variant, kernel.mode): float(mean if kernel in no_doubt else low)
+            for kernel, mean, low in zip(self._kernels, expected, hoped, strict=True)
+        }
+        usual = float(np.median(expected)) if len(expected) else 1.0
+        return lambda layer, variant, mode: table.get((layer, variant, mode), usual)
+
+    def _factors(self, config: Config, kernels: Sequence[Kernel], optimism: float = 0) -> Points:
+        return self.corrections.factors(setting_of(self._board, config), kernels, optimism)
+
+    def _log_factors(self) -> Points:
+        return np.log(self._factors(Config().model_copy(update=self._builds[0]), self._kernels))

@@ -1,0 +1,209 @@
+"""The mapping between Optuna's flat parameters and Configs.
+
+| parameter | values |
+|---|---|
+| `n_patches`, `split_index`, `opt_level`, `arena_region` | the knob's own |
+| `inplace`, `kernels`, `streams` | which of the experiment's listed settings holds |
+| `inplace.N`, `kernels.N` | the choice for operator N, where that setting leaves it open |
+| `streams.N` | operator N runs `whole`, is the `first` of a stream, or the `next` in one |
+"""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+
+import codegen
+from codegen.config import Config
+from codegen.errors import ConfigError, NoFitError
+from dse.search_spaces.candidate import Bounds, Candidate
+from dse.search_spaces.choices import Choices, Runs, check_choices, patch_stage
+
+Params = dict[str, Any]
+
+
+class Space:
+    def __init__(self, graph: codegen.Graph, choices: Choices, bounds: Bounds | None = None):
+        self.graph, self.choices, self.bounds = graph, choices, bounds or Bounds()
+        self._base = Config(input=choices.input, prune=choices.prune)
+        self.knobs = codegen.knobs(graph, self._base)
+        self.layers = codegen.plan(graph, self._base).layers
+        check_choices(choices, self.knobs)
+        self._settings: dict[str, dict[str, Any]] = {
+            "streams": _labelled(choices.streams or ("auto",)),
+            "inplace": _labelled(choices.inplace or ({},)),
+            "kernels": _labelled(choices.kernels or ({},)),
+        }
+        self.values = self._list_values()
+        self.distributions: dict[str, BaseDistribution] = {
+            name: IntDistribution(values[0], values[-1], log=True)
+            if isinstance(values, range)
+            else CategoricalDistribution(values)
+            for name, values in self.values.items()
+            if len(values) > 1
+        }
+        self._plan = lru_cache(maxsize=16)(self._plan_uncached)
+
+    @property
+    def size(self) -> int:
+        """The number of parameter sets. Several of them can give the same Config."""
+        return math.prod(len(values) for values in self.values.values())
+
+    def grid_point(self, number: int) -> Params:
+        """Parameter set `number` of `size`. The knobs that matter most change fastest."""
+        params = {}
+        for name in self.distributions:
+            number, digit = divmod(number, len(self.values[name]))
+            params[name] = self.values[name][digit]
+        return params
+
+    def plan(self, params: Mapping[str, Any]) -> codegen.Plan | None:
+        """The Plan of a point, whether or not it fits; None for an illegal combination."""
+        return self._plan(tuple(params[name] for name in self.distributions))
+
+    def candidate(self, params: Mapping[str, Any]) -> Candidate | None:
+        plan = self.plan(params)
+        return None if plan is None else Candidate.of(plan.config, plan)
+
+    def decode(self, params: Mapping[str, Any]) -> Config:
+        chosen = {name: params.get(name, values[0]) for name, values in self.values.items()}
+        n_patches, split = chosen["n_patches"], chosen["split_index"]
+        if self.choices.n_patches is None:
+            n_patches = min(n_patches, self.knobs.splits.get(split, 1))
+        if n_patches == 1:
+            split = 0
+        knobs = {knob: settings[chosen[knob]] for knob, settings in self._settings.items()}
+        for knob, layers in (("inplace", self.knobs.inplace), ("kernels", self.knobs.kernels)):
+            if isinstance(pinned := knobs[knob], dict):
+                knobs[knob] = {
+                    i: pinned[i] if i in pinned else chosen[f"{knob}.{i}"] for i in layers
+                }
+        if knobs["streams"] == "auto":
+            knobs["streams"] = self._decode_streams(chosen, split) or "none"
+        whole = {knob: chosen[knob] for knob in ("opt_level", "arena_region")}
+        return self._base.model_copy(
+            update={"n_patches": n_patches, "split_index": split} | whole | knobs
+        )
+
+    def encode(self, config: Config, template: Config | None = None) -> Params:
+        """The point nearest to a pinned Config, which the planner may have made from `template`."""
+        wanted: Params = {
+            knob: getattr(config, knob)
+            for knob in ("n_patches", "split_index", "opt_level", "arena_region")
+        }
+        for knob, settings in self._settings.items():
+            value, origin = getattr(config, knob), getattr(template or config, knob)
+            wanted[knob] = min(
+                settings,
+                key=lambda label: (settings[label] != origin, _distance(settings[label], value)),
+            )
+            if isinstance(value, dict):
+                wanted |= {f"{knob}.{index}": choice for index, choice in value.items()}
+            elif knob != "streams":
+                wanted |= {f"{knob}.{index}": value for index in self.knobs.order}
+        position = {index: place for place, index in enumerate(self.knobs.order)}
+        for first, last in config.streams if isinstance(config.streams, tuple) else ():
+            if first in position and last in position:
+                for index in self.knobs.order[position[first] : position[last] + 1]:
+                    wanted[f"streams.{index}"] = "first" if index == first else "next"
+        return {
+            name: wanted[name]
+            if name in wanted and wanted[name] in self.values[name]
+            else self.values[name][0]
+            for name in self.distributions
+        }
+
+    def templates(self) -> Iterator[Config]:
+        """Configs with open knobs that together cover the schedules and kernels of the space."""
+        counts, splits = self.choices.n_patches, self.choices.split_index
+        patches: list[tuple[int | None, int | None]] = [
+            (count, split)
+            for count in counts or (None,)
+            for split in splits or (None,)
+            if count != 1 and split != 0 and (count or 2) <= self.knobs.splits.get(split or 0, 999)
+        ]
+        if 1 in self.values["n_patches"] and (None, None) not in patches:
+            patches.insert(0, (1, 0))
+        for (count, split), *settings in itertools.product(
+            patches, *(settings.values() for settings in self._settings.values())
+        ):
+            knobs = dict(zip(self._settings, settings, strict=True))
+            yield self._base.model_copy(update={"n_patches": count, "split_index": split} | knobs)
+
+    def _list_values(self) -> dict[str, Sequence[Any]]:
+        knobs, choices = self.knobs, self.choices
+        splits = choices.split_index or tuple(knobs.splits) or (0,)
+        most = max(knobs.splits.get(split, 1) for split in splits)
+        values: dict[str, Sequence[Any]] = {
+            "n_patches": choices.n_patches or range(1, most + 1),
+            **{knob: tuple(settings) for knob, settings in self._settings.items()},
+            "opt_level": choices.opt_level,
+            "arena_region": choices.arena_region,
+            "split_index": splits if most > 1 and choices.n_patches != (1,) else (0,),
+        }
+        if "auto" in self._settings["streams"]:
+            for first, *rest in knobs.streamable:
+                values[f"streams.{first}"] = ("whole", "first")
+                values |= {f"streams.{index}": ("whole", "first", "next") for index in rest}
+        options: dict[str, Mapping[int, Sequence[Any]]] = {
+            "inplace": dict.fromkeys(knobs.inplace, (False, True)),
+            "kernels": knobs.kernels,
+        }
+        for knob, layers in options.items():
+            mappings = [s for s in self._settings[knob].values() if isinstance(s, dict)]
+            for index, layer_options in layers.items():
+                if any(index not in pinned for pinned in mappings):
+                    values[f"{knob}.{index}"] = tuple(layer_options)
+        return values
+
+    def _decode_streams(self, chosen: Params, split: int) -> Runs:
+        stage = patch_stage(self.layers, split)
+        streams: list[tuple[int, int]] = []
+        for run in self.knobs.streamable:
+            # Patches are streamed as one stage or not at all, and their first layer decides.
+            if stage and set(stage) <= set(run) and chosen[f"streams.{stage[0]}"] != "whole":
+                streams.append((stage[0], stage[-1]))
+            streaming = False
+            for index in run:
+                role = "whole" if index in stage else chosen[f"streams.{index}"]
+                if role == "next" and streaming:
+                    streams[-1] = (streams[-1][0], index)
+                elif role != "whole":
+                    streams.append((index, index))
+                streaming = role != "whole"
+        return tuple(streams)
+
+    def _plan_uncached(self, values: tuple[Any, ...]) -> codegen.Plan | None:
+        config = self.decode(dict(zip(self.distributions, values, strict=True)))
+        try:
+            plan = codegen.plan(self.graph, config)
+        except ConfigError:
+            return None
+        if config.kernels == "auto" and self.bounds.excess(Candidate.of(plan.config, plan)) > 0:
+            try:  # slower kernels may fit where the fastest do not
+                return codegen.plan(
+                    self.graph, config, self.bounds.max_sram(config), self.bounds.flash_bytes
+                )
+            except NoFitError:
+                pass
+        return plan
+
+
+def _labelled(settings: Sequence[Any]) -> dict[str, Any]:
+    """Optuna's categories are plain values, so a mapping or a list of runs goes by its spelling."""
+    return {s if isinstance(s, str) else json.dumps(s, sort_keys=True): s for s in settings}
+
+
+def _distance(setting: Any, value: Any) -> float:
+    """How much of a pinned knob's `value` a listed setting would change."""
+    if setting == value:
+        return 0
+    if isinstance(value, dict):
+        pins = setting if isinstance(setting, dict) else dict.fromkeys(value, setting)
+        if setting != "auto":
+            return sum(value.get(index) != choice for index, choice in pins.items())
+    return 0.5 if setting in ("auto", {}) else 1

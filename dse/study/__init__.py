@@ -1,0 +1,1 @@
+"""The study loop: Optuna proposes, boards run, the RUN folder records."""

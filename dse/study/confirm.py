@@ -1,0 +1,53 @@
+"""Measuring a modelled front, and the trials just behind it, on real boards."""
+
+from collections.abc import Sequence
+
+import codegen
+from dse.runs import Run
+from dse.runs.leaderboard import Row, front_of
+from dse.study.evaluator import Evaluator
+from dse.study.journal import Journal, Work
+from dse.study.loop import evaluate_all
+from dse.study.progress import Progress, Status
+
+
+def trials_to_confirm(rows: Sequence[Row], objectives: Sequence[str], neighbours: int) -> list[int]:
+    """The modelled front and its nearest neighbours, less those that have been measured."""
+    modelled = [row for row in rows if row["timing"] == "modelled" and row["state"] == "ok"]
+    front = front_of(modelled, objectives)
+
+    def lag(row: Row) -> float:
+        """How much faster the trial would have to be on silicon to reach the front."""
+        rivals = [other["cycles"] for other in front if other["sram_bytes"] <= row["sram_bytes"]]
+        return float(row["cycles"] / min(rivals))
+
+    behind = sorted((row for row in modelled if row not in front), key=lag)[:neighbours]
+    measured = {row["confirms"] for row in rows}
+    return [row["trial"] for row in [*front, *behind] if row["trial"] not in measured]
+
+
+def confirm(
+    run: Run, trials: Sequence[int], evaluator: Evaluator, journal: Journal, progress: Progress
+) -> None:
+    records = run.folder.read_records()
+    waiting, done = list(trials), 0
+
+    def supply(_in_flight: int) -> tuple[Work, None] | None:
+        if not waiting:
+            return None
+        record = records[waiting.pop(0)]
+        detail = run.folder.read_detail(record.trial)
+        plan = codegen.plan(run.model.graph, detail.config)
+        sources = run.folder.read_sources(detail.sources)
+        keys = (record.config_key, record.code_key)
+        return Work("confirm", plan, sources, *keys, confirms=record.trial), None
+
+    def status() -> Status:
+        front = tuple(row for row in journal.front if row["timing"] == "measured")
+        return Status("confirming", done, len(trials), None, front)
+
+    for work, _, result in evaluate_all(evaluator, supply, lambda: progress.update(status())):
+        _, row = journal.add(work, result)
+        done += 1
+        progress.update(status(), row)
+        journal.refresh_views()

@@ -1,0 +1,101 @@
+"""Turns results into recorded trials, and keeps the front and the views of the run current."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import codegen
+from dse.export import Layout
+from dse.report import write_views
+from dse.runs import Run
+from dse.runs.leaderboard import Row, front_of, row_of
+from dse.runs.records import Detail, Record, describe_inplace
+from dse.runs.writer import RunWriter
+from dse.search_spaces.space import Space
+from dse.study.evaluator import Result
+
+_VIEW_SHARE = 0.02  # of the run's time, at most, goes into refreshing the report
+_LEAST_VIEW_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Work:
+    """A Plan on its way to a board."""
+
+    origin: str
+    plan: codegen.Plan
+    sources: dict[str, str]
+    config_key: str
+    code_key: str
+    confirms: int | None = None
+
+
+class Journal:
+    def __init__(self, writer: RunWriter, whole_space: Space, records: Sequence[Record]) -> None:
+        self.manifest = writer.manifest
+        self.searched = sum(record.confirms is None for record in records)
+        self.front = self._front_of([row_of(record, self.manifest) for record in records])
+        self._writer, self._whole_space = writer, whole_space
+        self._started = time.monotonic() - (records[-1].elapsed_seconds if records else 0)
+        self._views_due = 0.0
+
+    @property
+    def elapsed_seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def add(self, work: Work, result: Result) -> tuple[Record, Row]:
+        config, measurement = work.plan.config, result.measurement
+        ran = measurement.ok
+        figures = ("cycles", "cycles_spread", "instructions", "sram_bytes", "flash_bytes")
+        record = Record(
+            trial=self._writer.next_trial,
+            outcome="failed" if not ran else "mismatch" if result.difference else "exact",
+            origin=work.origin,
+            confirms=work.confirms,
+            timing=measurement.timing,
+            **{name: getattr(measurement, name) for name in (*figures, "stack_bytes") if ran},
+            arena_bytes=work.plan.arena_bytes,
+            predicted_cycles=round(work.plan.cycles),
+            n_patches=config.n_patches or 1,
+            split_index=config.split_index or 0,
+            inplace=describe_inplace(config),
+            streams=len(config.streams) if isinstance(config.streams, tuple) else 0,
+            opt_level=config.opt_level,
+            arena_region=config.arena_region or "",
+            station=measurement.station,
+            error=" ".join((measurement.error or result.difference or "").split())[:500],
+            config_key=work.config_key,
+            code_key=work.code_key,
+            build_seconds=round(measurement.build_seconds, 3),
+            run_seconds=round(measurement.run_seconds, 3),
+            elapsed_seconds=round(self.elapsed_seconds, 3),
+        )
+        detail = Detail(
+            config=config,
+            layout=Layout.of(work.plan),
+            layer_cycles=measurement.layer_cycles if ran else (),
+            sources=self._writer.folder.write_sources(work.sources),
+        )
+        verdict = measurement.error or result.difference or "exact"
+        self._writer.add(record, detail, f"{measurement.log}\n{verdict}\n", self._whole_space)
+        self.searched += work.confirms is None
+        row = row_of(record, self.manifest)
+        self.front = self._front_of([*self.front, row])
+        row["pareto"] = any(member is row for member in self.front)
+        return record, row
+
+    def refresh_views(self, *, force: bool = False) -> None:
+        started = time.monotonic()
+        if force or started >= self._views_due:
+            write_views(Run(self._writer.folder.path), running=not force)
+            pause = (time.monotonic() - started) / _VIEW_SHARE
+            self._views_due = time.monotonic() + max(pause, _LEAST_VIEW_SECONDS)
+
+    def _front_of(self, rows: Sequence[Row]) -> list[Row]:
+        return front_of(rows, self.manifest.identity.objectives)
+
+
+def scaled_layer_cycles(layer_cycles: Sequence[int], cycles: int | None) -> list[float]:
+    """The traced build's layer times, made to add up to the timed build's total."""
+    total = sum(layer_cycles)
+    return [share * (cycles or 0) / total for share in layer_cycles] if total else []

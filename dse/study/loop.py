@@ -1,0 +1,133 @@
+"""Keeps the boards busy until a budget is spent."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import hil
+from dse.experiment.schema import Search
+from dse.runs.writer import constraint_values, objective_values
+from dse.study.evaluator import Evaluator, Result
+from dse.study.journal import Journal, Work, scaled_layer_cycles
+from dse.study.progress import Progress, Status
+from dse.study.proposer import Proposal, Proposer
+from dse.units import format_seconds
+
+_MOST_LOSSES = 5  # of one trial to the farm, each after the farm's own retries
+
+_Tag = TypeVar("_Tag")
+
+
+@dataclass
+class _Flight(Generic[_Tag]):
+    work: Work
+    tag: _Tag
+    ticket: int
+    losses: int = 0
+    result: Result | None = None
+
+
+def evaluate_all(
+    evaluator: Evaluator,
+    supply: Callable[[int], tuple[Work, _Tag] | None],
+    on_wait: Callable[[], None],
+    *,
+    in_order: bool = False,
+) -> Iterator[tuple[Work, _Tag, Result]]:
+    """Run what `supply` gives, which is told how many are in flight, and yield each result.
+
+    With `in_order`, results come in the order of supply and each is followed by one new proposal,
+    so what the sampler knows at each proposal does not depend on timing.
+    """
+    flights: list[_Flight[_Tag]] = []
+    while True:
+        while len(flights) < evaluator.capacity and (supplied := supply(len(flights))):
+            work, tag = supplied
+            flights.append(_Flight(work, tag, evaluator.submit(work.plan, work.sources)))
+        if not flights:
+            return
+        while not (landed := [f for f in flights[: 1 if in_order else None] if f.result]):
+            for ticket, result in evaluator.wait():
+                flight = next(flight for flight in flights if flight.ticket == ticket)
+                if result.measurement.fault != "farm":
+                    flight.result = result
+                    continue
+                flight.losses += 1
+                if flight.losses == _MOST_LOSSES:
+                    raise hil.FarmExhausted(
+                        f"The farm lost one trial {_MOST_LOSSES} times "
+                        f"({result.measurement.error}). Find the fault with `dse farm check`."
+                    )
+                flight.ticket = evaluator.submit(flight.work.plan, flight.work.sources)
+            on_wait()
+        for flight in landed:
+            flights.remove(flight)
+            assert flight.result is not None
+            yield flight.work, flight.tag, flight.result
+
+
+class SearchLoop:
+    def __init__(
+        self, proposer: Proposer, journal: Journal, budget: Search, progress: Progress
+    ) -> None:
+        self._proposer, self._journal, self._budget = proposer, journal, budget
+        self._progress = progress
+        self._finish_times: list[float] = []
+        self._next: Proposal | None = None
+
+    def has_work(self) -> bool:
+        """Whether there is a trial to run, which is known before any board is started."""
+        if self._next is None and not self.end_reason():
+            self._next = self._proposer.ask()
+        return self._next is not None
+
+    def end_reason(self, in_flight: int = 0) -> str | None:
+        trials, seconds = self._budget.trial_budget, self._budget.time
+        if trials and self._journal.searched + in_flight >= trials:
+            return f"the budget of {trials} trial{'s' * (trials != 1)} is spent"
+        if seconds and self._journal.elapsed_seconds >= seconds:
+            return f"the time of {format_seconds(seconds)} is spent"
+        return self._proposer.end_reason
+
+    def run(self, evaluator: Evaluator, *, in_order: bool) -> None:
+        journal = self._journal
+        for work, proposal, result in evaluate_all(
+            evaluator,
+            self._supply,
+            lambda: self._progress.update(self._status()),
+            in_order=in_order,
+        ):
+            record, row = journal.add(work, result)
+            if record.outcome == "exact":
+                self._proposer.tell(
+                    proposal,
+                    objective_values(record, journal.manifest.identity),
+                    constraint_values(record, journal.manifest)["limits"],
+                    scaled_layer_cycles(result.measurement.layer_cycles, record.cycles),
+                )
+            else:
+                self._proposer.tell(proposal, None)
+            self._finish_times = [*self._finish_times[-20:], time.monotonic()]
+            self._progress.update(self._status(), row)
+            journal.refresh_views()
+
+    def _supply(self, in_flight: int) -> tuple[Work, Proposal] | None:
+        proposal, self._next = self._next, None
+        if proposal is None and not self.end_reason(in_flight):
+            proposal = self._proposer.ask()
+        if proposal is None:
+            return None
+        keys = (proposal.config_key, proposal.code_key)
+        return Work(proposal.origin, proposal.plan, proposal.sources, *keys), proposal
+
+    def _status(self) -> Status:
+        journal, trials, times = self._journal, self._budget.trial_budget, self._finish_times
+        estimates = []
+        if self._budget.time:
+            estimates.append(self._budget.time - journal.elapsed_seconds)
+        if trials and len(times) > 2:
+            each = (times[-1] - times[0]) / (len(times) - 1)
+            estimates.append((trials - journal.searched) * each)
+        left = max(min(estimates), 0) if estimates else None
+        return Status("searching", journal.searched, trials, left, tuple(journal.front))

@@ -1,0 +1,122 @@
+"""Checks an experiment against the model, the board and the tools, before anything is written."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import boards
+import hil
+from codegen.config import Config
+from dse import data
+from dse.errors import InputError
+from dse.experiment import Experiment
+from dse.export.architecture import architecture_of
+from dse.runs.records import Identity, Manifest
+from dse.search_spaces.candidate import Bounds
+from dse.search_spaces.choices import Choices
+from dse.search_spaces.space import Space
+from dse.sources import ModelSource, load_model
+from dse.study.starting_points import plan_baseline
+from dse.verify import Check
+from dse.versions import generator_version, tool_versions
+
+
+@dataclass(frozen=True)
+class Setup:
+    experiment: Experiment
+    model: ModelSource
+    target: hil.Target
+    farm: "hil.Farm | None"
+    confirming_farm: "hil.Farm | None"
+    check: Check
+    space: Space
+    whole_space: Space  # all that the model and the board allow
+    manifest: Manifest
+
+
+def prepare(experiment: Experiment) -> Setup:
+    board = boards.load(experiment.board)
+    if experiment.clock:
+        board.check_clock(experiment.clock)
+    clock_hz = experiment.clock or board.clock_hz
+    farm = hil.load_farm(experiment.farm) if experiment.farm else None
+    timing = hil.timing_of(board, farm)
+    confirming_farm = hil.load_farm(experiment.confirm.farm) if experiment.confirm else None
+    if experiment.confirm and hil.timing_of(board, confirming_farm) != "measured":
+        raise InputError(
+            f"confirm: {experiment.confirm.farm} has only Renode instances, which measure nothing. "
+            "Name a farm of real boards, or give this one as `farm`."
+        )
+    model = load_model(experiment.model, experiment.calibration)
+    space = make_space(experiment, model, board, clock_hz)
+    check = Check(model.data, seed=experiment.search.seed)
+    if inputs := experiment.inputs:
+        dataset = data.load(list(inputs.data), model.graph.inputs, inputs.images)
+        check = Check(model.data, dataset.samples, experiment.search.seed, dataset.names)
+    toolchain = hil.Toolchain.find(experiment.toolchain.path, experiment.toolchain.cflags)
+    options = Config(input=experiment.input, prune=experiment.space.prune)
+    generator = generator_version(model.graph, options)
+    manifest = Manifest(
+        identity=Identity(
+            model_sha256=model.sha256,
+            board=board.name,
+            board_fingerprint=board.fingerprint,
+            timing=timing,
+            clock_hz=clock_hz,
+            generator=generator,
+            compiler=toolchain.version,
+            cflags=experiment.toolchain.cflags,
+            input=experiment.input,
+            prune=experiment.space.prune,
+            objectives=experiment.objectives,
+        ),
+        model_name=model.name,
+        notes=model.notes,
+        converted=model.converted,
+        rough=board.rough,
+        limits=experiment.limits,
+        sram_by_region={region: board.max_sram_bytes(region) for region in board.regions},
+        board_flash_bytes=board.max_flash_bytes,
+        tools=tool_versions(generator, toolchain.version),
+        baseline=plan_baseline(space),
+        architecture=architecture_of(model.data),
+    )
+    everything = Choices(
+        opt_level=("O2", "Os", "O3"),
+        arena_region=tuple(board.regions),
+        input=experiment.input,
+        prune=experiment.space.prune,
+    )
+    return Setup(
+        experiment=experiment,
+        model=model,
+        target=hil.Target(board, toolchain, clock_hz),
+        farm=farm,
+        confirming_farm=confirming_farm,
+        check=check,
+        space=space,
+        whole_space=Space(model.graph, everything),
+        manifest=manifest,
+    )
+
+
+def make_space(
+    experiment: Experiment, model: ModelSource, board: boards.Board, clock_hz: int
+) -> Space:
+    limits = experiment.limits
+    usual = board.default_region
+    regions = experiment.space.arena_region or (usual, *(r for r in board.regions if r != usual))
+    for region in regions:
+        if region not in board.regions:
+            raise InputError(
+                f"space.arena_region cannot be {region}: "
+                f"{board.name} has {', '.join(board.regions)}."
+            )
+    own = {region: limits.tightened(board.max_sram_bytes(region)).sram or 0 for region in regions}
+    bounds = Bounds(
+        sram_bytes={region: own[region] for region in regions},
+        flash_bytes=limits.tightened(flash=board.max_flash_bytes).flash,
+        cycles=limits.latency and limits.latency * clock_hz,
+    )
+    knobs: dict[str, Any] = dict(experiment.space)
+    knobs |= {"arena_region": regions, "input": experiment.input}
+    return Space(model.graph, Choices(**knobs), bounds)

@@ -1,0 +1,117 @@
+"""What a search knows before its first proposal: standard builds, its own past, another run."""
+
+from collections.abc import Sequence
+
+import codegen
+from codegen.config import Config
+from codegen.errors import ConfigError
+from dse.errors import InputError
+from dse.export import Layout
+from dse.export.architecture import first_difference
+from dse.runs import Run
+from dse.runs.folder import RunFolder
+from dse.runs.leaderboard import front_of, rows_of
+from dse.runs.records import Baseline, Manifest, Record
+from dse.runs.writer import constraint_values, objective_values
+from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.guided import GuidedSampler
+from dse.search_spaces.prediction import setting_of
+from dse.search_spaces.space import Params, Space
+from dse.study.journal import scaled_layer_cycles
+from dse.study.proposer import MEMORY, Proposer
+
+_STANDARD_BUILDS = {
+    "baseline": Config(n_patches=1, split_index=0, inplace=False, streams="none"),
+    "tinyengine": Config(n_patches=2, split_index=5, inplace=True, streams="none"),
+}
+
+
+def plan_baseline(space: Space) -> Baseline | None:
+    plan = _plan_standard(space, _STANDARD_BUILDS["baseline"])
+    return Baseline(config=plan.config, layout=Layout.of(plan)) if plan else None
+
+
+def enqueue_standard_builds(proposer: Proposer) -> None:
+    """The plain layer-by-layer build and TinyEngine's example, where the space allows them."""
+    space = proposer.space
+    for origin, standard in _STANDARD_BUILDS.items():
+        if plan := _plan_standard(space, standard):
+            params = space.encode(plan.config, standard)
+            nearest = space.plan(params)
+            if nearest and _schedule(nearest.config) == _schedule(plan.config):
+                proposer.enqueue(origin, params)
+
+
+def resume(
+    proposer: Proposer, folder: RunFolder, manifest: Manifest, records: Sequence[Record]
+) -> None:
+    searched = [record for record in records if record.confirms is None]
+    on_front = {row["trial"] for row in rows_of(searched, manifest) if row["pareto"]}
+    for position, record in enumerate(searched):
+        proposer.mark_built(record.config_key, record.code_key)
+        if isinstance(proposer.sampler, GuidedSampler):
+            detail = folder.read_detail(record.trial)
+            cycles = record.cycles if record.outcome == "exact" else None
+            proposer.sampler.learn(
+                Candidate.of(detail.config, detail.layout),
+                scaled_layer_cycles(detail.layer_cycles, cycles) if cycles else (),
+                record.flash_bytes or 0,
+            )
+        elif record.outcome == "exact" and (
+            record.trial in on_front or position >= len(searched) - MEMORY
+        ):
+            proposer.remember(
+                folder.read_detail(record.trial).config,
+                objective_values(record, manifest.identity),
+                constraint_values(record, manifest)["limits"],
+            )
+
+
+def check_start(earlier: Run, manifest: Manifest) -> None:
+    if difference := first_difference(earlier.manifest.architecture, manifest.architecture):
+        raise InputError(
+            f"--from {earlier.path}: that run tuned another architecture: {difference}. "
+            "Run without --from."
+        )
+
+
+def start_from(proposer: Proposer, earlier: Run) -> None:
+    """Take over another run's front and, for the guided sampler, its layer times."""
+    space, sampler, manifest = proposer.space, proposer.sampler, earlier.manifest
+    records = [record for record in earlier.folder.read_records() if record.outcome == "exact"]
+    front = front_of(rows_of(records, manifest), manifest.identity.objectives)
+    points: list[Params] = [
+        space.encode(earlier.folder.read_detail(row["trial"]).config) for row in front
+    ]
+    if not isinstance(sampler, GuidedSampler):
+        for params in points:
+            proposer.enqueue("from", params)
+        return
+    for record in records:
+        detail = earlier.folder.read_detail(record.trial)
+        candidate = Candidate.of(detail.config, detail.layout)
+        if cycles := scaled_layer_cycles(detail.layer_cycles, record.cycles):
+            sampler.predictor.corrections.observe(
+                setting_of(manifest.identity.setting(record.timing), detail.config),
+                candidate.kernels,
+                candidate.layer_cycles,
+                cycles,
+            )
+    sampler.offer(filter(None, map(sampler.predictor.point, points)))
+
+
+def _plan_standard(space: Space, standard: Config) -> codegen.Plan | None:
+    choices = space.choices
+    level = "O2" if "O2" in choices.opt_level else choices.opt_level[0]
+    config = standard.model_copy(
+        update={"input": choices.input, "prune": choices.prune, "opt_level": level}
+        | {"arena_region": choices.arena_region[0]}
+    )
+    try:
+        return codegen.plan(space.graph, config)
+    except ConfigError:
+        return None
+
+
+def _schedule(config: Config) -> tuple[object, ...]:
+    return config.n_patches, config.split_index, config.streams

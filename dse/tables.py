@@ -1,0 +1,88 @@
+"""Plain text for results, which reads the same in a terminal, a pipe and a log."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+_NUMBER = re.compile(r"[-+]?[\d,.]+[%×]?|-|")
+_LEADERBOARD = (
+    "trial",
+    "latency ms",
+    "timing",
+    "SRAM B",
+    "flash B",
+    "patches",
+    "streams",
+    "in place",
+)
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns, with numbers to the right."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    columns = list(zip(head, *cells, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    numeric = [any(c[1:]) and all(_NUMBER.fullmatch(cell) for cell in c[1:]) for c in columns]
+    return "\n".join(
+        "  ".join(
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        ).rstrip()
+        for row in [head, *cells]
+    )
+
+
+def printable(text: str) -> str:
+    """Names come from the model file, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def quoted(path: Path | str) -> str:
+    """A path as it has to be typed in a shell."""
+    if os.name == "nt":
+        return f'"{path}"' if " " in str(path) else str(path)
+    return shlex.quote(str(path))
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    """Without the batch of one."""
+    return "x".join(map(str, shape[1:] if len(shape) > 1 and shape[0] == 1 else shape)) or "1"
+
+
+def patches_text(n_patches: int | None, split_index: int | None) -> str:
+    return f"{n_patches}x{n_patches}, split {split_index}" if (n_patches or 1) > 1 else "none"
+
+
+def leaderboard_table(rows: Sequence[Mapping[str, Any]], *, states: bool = False) -> str:
+    """Columns that are the same in every row, and at their usual value, are left out."""
+    extras = {"opt_level": "O2", "arena_region": rows[0]["arena_region"] if rows else ""}
+    varying = [key for key, usual in extras.items() if any(row[key] != usual for row in rows)]
+    return table(
+        [*_LEADERBOARD, *varying, *(["state", "error"] if states else [])],
+        (
+            [
+                str(row["trial"]),
+                row["latency_ms"],
+                row["timing"],
+                row["sram_bytes"],
+                row["flash_bytes"],
+                patches_text(row["n_patches"], row["split_index"]),
+                row["streams"],
+                row["inplace"],
+                *(row[key] for key in varying),
+                *(["front" if row["pareto"] else row["state"], row["error"]] if states else []),
+            ]
+            for row in rows
+        ),
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.2f}" if value >= 1 else f"{value:.4f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if value is None else printable(str(value))

@@ -1,0 +1,1 @@
+"""How well and how fast the search works: `python -m experiments.search_benchmark --help`."""

@@ -1,0 +1,136 @@
+"""The real thing: Optuna, Ray, the Arm compiler and Renode."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psutil
+import pytest
+
+import dse
+from dse.cli import main
+from tests.dse.simulated import write_model
+
+PATIENCE_SECONDS = 600  # against a hang only
+
+
+class Driver:
+    """A `dse run` whose every descendant can be found again, by a mark in its environment."""
+
+    def __init__(self, folder, arguments, prefix):
+        self.mark, self.log = uuid.uuid4().hex, folder / "log"
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*prefix, sys.executable, "-m", "dse", "run", "vww.yaml", *arguments],
+                cwd=folder,
+                env=os.environ | {"DSE_TEST_MARK": self.mark, "SPT_NOENV": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        self._descendants = set()
+
+    def wait_for(self, text):
+        def printed():
+            assert self.process.poll() is None, self.log.read_text()
+            return text in self.log.read_text()
+
+        wait_until(printed)
+        self._descendants |= set(psutil.Process(self.process.pid).children(recursive=True))
+
+    def alive(self):
+        marked = {
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("DSE_TEST_MARK") == self.mark
+        }
+        found = []
+        for process in marked | self._descendants:
+            with suppress(psutil.NoSuchProcess):
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+
+@contextmanager
+def driver(folder, *arguments, prefix=()):
+    started = Driver(folder, arguments, prefix)
+    try:
+        yield started
+        wait_until(lambda: not started.alive(), 60)
+    finally:
+        for process in started.alive():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def wait_until(condition, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_a_short_run_of_the_real_model(shared, tmp_path, capsys):
+    model = shared / "models/int8/mcunet-vww1.tflite"
+    with driver(tmp_path, "-u", f"model={model}", "-u", "search.trials=4") as run:
+        assert run.process.wait(PATIENCE_SECONDS) == 0, run.log.read_text()
+    folder = tmp_path / "runs/vww"
+    rows = dse.load_run(folder).rows()
+    assert [(row["state"], row["timing"]) for row in rows] == [("ok", "modelled")] * 4
+    assert [(row["n_patches"], row["split_index"]) for row in rows[:2]] == [(1, 0), (2, 5)]
+    assert min(row["cycles"] for row in rows) < 35_000_000
+    assert min(row["sram_bytes"] for row in rows) < 60_000
+    assert all(row["instructions"] < row["cycles"] for row in rows)
+
+    assert main(["pick", str(folder), "--max-sram", "60000", "--json"]) == 0
+    chosen = json.loads(capsys.readouterr().out)
+    assert main(["export", str(folder), "--max-sram", "60000", "-o", str(tmp_path / "lib")]) == 0
+    assert str(chosen["arena_bytes"]) in (tmp_path / "lib/model.h").read_text()
+
+
+@pytest.mark.slow
+def test_every_way_of_stopping_resumes_and_leaves_no_process(tmp_path):
+    np.save(tmp_path / "in.npy", np.random.default_rng(0).integers(-128, 128, (1, 24, 24, 3), "i1"))
+    arguments = ["-u", f"model={write_model(tmp_path)}", "-u", "inputs=in.npy", "-u", "clock=80MHz"]
+    kept = []
+
+    def check_nothing_is_lost(log):
+        records = dse.load_run(tmp_path / "runs/vww").folder.read_records()
+        assert records[: len(kept)] == kept
+        assert len(records) >= len(kept) + log.read_text().count("] trial ")
+        assert "Traceback" not in log.read_text()
+        kept[:] = records
+
+    for send, number, status in [
+        (os.killpg, signal.SIGINT, 130),  # as a terminal sends Ctrl-C: to the whole group
+        (os.kill, signal.SIGKILL, -signal.SIGKILL),
+    ]:
+        with driver(tmp_path, *arguments) as run:
+            run.wait_for("] trial ")
+            send(run.process.pid, number)
+            assert run.process.wait(PATIENCE_SECONDS) == status
+        check_nothing_is_lost(run.log)
+
+    with driver(tmp_path, *arguments, prefix=["nohup"]) as run:
+        run.wait_for("] trial ")
+        os.killpg(run.process.pid, signal.SIGHUP)
+        run.wait_for(f"] trial {len(kept) + 4}:")
+        run.process.terminate()
+        assert run.process.wait(PATIENCE_SECONDS) == 130
+    check_nothing_is_lost(run.log)
+
+    total = len(kept) + 2
+    with driver(tmp_path, *arguments, "-u", f"search.trials={total}") as run:
+        assert run.process.wait(PATIENCE_SECONDS) == 0
+    check_nothing_is_lost(run.log)
+    assert len({record.code_key for record in kept}) == len(kept) == total
+    assert {record.outcome for record in kept} == {"exact"}

@@ -23,10 +23,16 @@ class Data(BaseModel):
     data: tuple[Path, ...] = Field(
         min_length=1, description=".npy, .npz or .bin files, images, or folders of those."
     )
-    resize: Literal["stretch", "crop"] | None = Field(default=None, description="How images are fitted.")
-    mean: tuple[float, ...] | None = Field(default=None, description="Subtracted from images' channels.")
+    resize: Literal["stretch", "crop"] | None = Field(
+        default=None, description="How images are fitted."
+    )
+    mean: tuple[float, ...] | None = Field(
+        default=None, description="Subtracted from images' channels."
+    )
     std: tuple[float, ...] | None = Field(default=None, description="Divides images' channels.")
-    pixels: Literal["0-1", "0-255", "bytes"] | None = Field(default=None, description="Images' range.")
+    pixels: Literal["0-1", "0-255", "bytes"] | None = Field(
+        default=None, description="Images' range."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -59,7 +59,9 @@ class Search(_Section):
         default=None, description=f"Builds to run: {DEFAULT_TRIALS}, unless only `time` is given."
     )
     time: Seconds | None = Field(default=None, description="Time to search for, over all resumes.")
-    seed: Annotated[int, Field(ge=0, lt=2**31), _NO_FLAG] = Field(default=0, description="Seeds the sampler and the test inputs.")
+    seed: Annotated[int, Field(ge=0, lt=2**31), _NO_FLAG] = Field(
+        default=0, description="Seeds the sampler and the test inputs."
+    )
     sampler: Annotated[SamplerName, BeforeValidator(_folded)] = "guided"
     workers: Annotated[int, Field(ge=1, le=256), _NO_FLAG] | None = Field(
         default=None, description="Renode instances on this machine; by default, by its cores."
@@ -73,7 +75,9 @@ class Search(_Section):
 class SpaceSection(_Section):
     """A knob left out is searched, a single value pins it, and a list gives its choices."""
 
-    n_patches: tuple[int, ...] | None = Field(default=None, description="Patches a side; 1 means none.")
+    n_patches: tuple[int, ...] | None = Field(
+        default=None, description="Patches a side; 1 means none."
+    )
     split_index: tuple[int, ...] | None = Field(
         default=None, description="How many leading layers run patch by patch."
     )
@@ -84,13 +88,16 @@ class SpaceSection(_Section):
         default=None, description="auto, portable, or a variant for some operator indices."
     )
     streams: tuple[Literal["auto", "none"] | Runs, ...] | None = Field(
-        default=None, description="auto, none, or runs of operator indices, such as [[2, 4], [5, 8]]."
+        default=None,
+        description="auto, none, or runs of operator indices, such as [[2, 4], [5, 8]].",
     )
     opt_level: tuple[OptLevel, ...] = Field(default=("O2",), description="O2 unless searched.")
     arena_region: tuple[str, ...] | None = Field(
         default=None, description="Which of the board's SRAMs holds the arena."
     )
-    prune: bool = Field(default=True, description="Remove dead filters and channels. Never searched.")
+    prune: bool = Field(
+        default=True, description="Remove dead filters and channels. Never searched."
+    )
 
     @field_validator(
         *("n_patches", "split_index", "inplace", "kernels", "streams", "opt_level", "arena_region"),
@@ -136,7 +143,9 @@ def _knob_value(key: str, written: Any) -> Any:
 class Toolchain(_Section):
     """The compiler that the product is built with."""
 
-    path: Path | None = Field(default=None, description="arm-none-eabi-gcc, its bin folder or its root.")
+    path: Path | None = Field(
+        default=None, description="arm-none-eabi-gcc, its bin folder or its root."
+    )
     cflags: tuple[str, ...] = Field(default=(), description="Further flags for the compiler.")
 
     @field_validator("cflags", mode="before")
@@ -149,7 +158,9 @@ class Confirm(_Section):
     """After a search in Renode, measure the front and its neighbours on a farm."""
 
     farm: Path = Field(description="The farm file of the boards that measure.")
-    neighbours: Annotated[int, Field(ge=0), _NO_FLAG] = Field(default=4, description="Trials just behind the front to measure too.")
+    neighbours: Annotated[int, Field(ge=0), _NO_FLAG] = Field(
+        default=4, description="Trials just behind the front to measure too."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -160,13 +171,23 @@ class Confirm(_Section):
 class Experiment(_Section):
     """What `dse run` searches. Only `model` is required."""
 
-    format: Annotated[int, Field(ge=1), _NO_FLAG] = Field(default=FORMAT, description="The version of this file format.")
+    format: Annotated[int, Field(ge=1), _NO_FLAG] = Field(
+        default=FORMAT, description="The version of this file format."
+    )
     model: str = Field(min_length=1, description="zoo:NAME, or a path relative to this file.")
-    calibration: Data | None = Field(default=None, description="Samples to quantise a float model with.")
-    inputs: Data | None = Field(default=None, description="Samples that every trial is also checked on.")
+    calibration: Data | None = Field(
+        default=None, description="Samples to quantise a float model with."
+    )
+    inputs: Data | None = Field(
+        default=None, description="Samples that every trial is also checked on."
+    )
     input: InputOptions = InputOptions()
-    board: str = Field(default="nucleo-l4r5zi", min_length=1, description="A board's name or folder.")
-    clock: Hertz | None = Field(default=None, description="The core's clock; by default, the board's top.")
+    board: str = Field(
+        default="nucleo-l4r5zi", min_length=1, description="A board's name or folder."
+    )
+    clock: Hertz | None = Field(
+        default=None, description="The core's clock; by default, the board's top."
+    )
     toolchain: Toolchain = Toolchain()
     objectives: tuple[Annotated[Objective, BeforeValidator(_folded)], ...] = Field(
         default=("latency", "sram"), description="latency and sram; flash may be added."
@@ -174,7 +195,9 @@ class Experiment(_Section):
     limits: Limits = Limits()
     search: Search = Search()
     space: SpaceSection = SpaceSection()
-    farm: Path | None = Field(default=None, description="A farm file. Left out: Renode on this machine.")
+    farm: Path | None = Field(
+        default=None, description="A farm file. Left out: Renode on this machine."
+    )
     confirm: Confirm | None = None
 
     @field_validator("objectives")

@@ -187,5 +187,7 @@ def test_mutated_files_are_read_or_refused(tmp_path):
             assert "e.yaml" in str(error)
         else:
             read += 1
-            assert load(tmp_path, dump_experiment(experiment)).model_dump() == experiment.model_dump()
+            assert (
+                load(tmp_path, dump_experiment(experiment)).model_dump() == experiment.model_dump()
+            )
     assert 10 < read < 300

@@ -43,15 +43,25 @@ void disturb(void)
     ++switches;
 }
 
+/* A real core stacks the GE flags with the rest of xPSR; Renode 1.16.1 leaves them out. So they
+ * travel in r3, one byte each: 0xFF carries when it is doubled, and 0 does not. */
+#ifdef __ARM_FEATURE_DSP
+#define SAVE_GE "mov r0, #-1\n mov r1, #0\n sel r3, r0, r1\n"
+#define RESTORE_GE "ldr r3, [sp]\n uadd8 r3, r3, r3\n"
+#else
+#define SAVE_GE
+#define RESTORE_GE
+#endif
+
 /* Like an RTOS with no floating-point tasks, it keeps the integer registers only. */
 __attribute__((naked)) static void tick(void)
 {
-    __asm__("push {r3-r7, lr}\n"
+    __asm__(SAVE_GE "push {r3-r7, lr}\n"
             "mov r0, r8\n mov r1, r9\n mov r2, r10\n mov r3, r11\n push {r0-r3}\n"
             "bl disturb\n"
             "ldr r0, =parked_stack\n ldr r1, [r0]\n mov r2, sp\n str r2, [r0]\n mov sp, r1\n"
             "pop {r0-r3}\n mov r8, r0\n mov r9, r1\n mov r10, r2\n mov r11, r3\n"
-            "pop {r3-r7, pc}\n .ltorg");
+            RESTORE_GE "pop {r3-r7, pc}\n .ltorg");
 }
 
 void start_second_task(void (*task)(void), uint32_t *stack_end)

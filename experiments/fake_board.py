@@ -99,7 +99,9 @@ class FakeBoard:
             if self._noise_due:  # A probe hands on what it heard at boot once the port is open.
                 self._pass_reply(self._random.randbytes(400))
                 self._noise_due = False
-            _write(self._to_board, self._spoil(data, "dropped request byte", "corrupt request byte"))
+            _write(
+                self._to_board, self._spoil(data, "dropped request byte", "corrupt request byte")
+            )
 
     def _pass_reply(self, data: bytes) -> None:
         if not self.faults & _SILENCES:

@@ -77,6 +77,8 @@ def _environment(home: Path, token: str, own_address: str) -> dict[str, str]:
         "HOME": str(home),
         "TMPDIR": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
+        # A head would still report that reports are off. This is no URL, so nothing is sent.
+        "RAY_USAGE_STATS_REPORT_URL": "nowhere",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(beyond_loopback)),
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": token,
@@ -173,7 +175,7 @@ class Node:
         self._scratch = _scratch()
         self._log = self._scratch.path / "start.log"
         arguments = [
-            *(sys.executable, "-u", "-m", "ray.scripts.scripts", "start", "--block", *role),
+            *(sys.executable, "-u", "-m", "hil.ray_start", "start", "--block", *role),
             f"--node-ip-address={own_address}",
             f'--resources={{"{HOST_RESOURCE}{host}": 1}}',
             f"--object-store-memory={OBJECT_STORE_BYTES}",

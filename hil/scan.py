@@ -95,7 +95,9 @@ def _editable(path: Path, yaml: YAML) -> CommentedMap:
     """With its comments, unless the file is one that only our forgiving reader takes."""
     data = path.read_bytes() if path.exists() else b""
     with suppress(YAMLError):
-        if isinstance(document := yaml.load(io.BytesIO(data.replace(b"\r\n", b"\n"))), CommentedMap):
+        if isinstance(
+            document := yaml.load(io.BytesIO(data.replace(b"\r\n", b"\n"))), CommentedMap
+        ):
             return document
     values = read_yaml(path) if data else {}
     document = yaml.load(NEW_FILE)

@@ -18,7 +18,8 @@ Host = Annotated[
     typer.Option(metavar="NAME", help="This host's name in the farm file; by default its own."),
 ]
 TokenFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The cluster's token, if not in its usual place.")
+    Path | None,
+    typer.Option(metavar="FILE", help="The cluster's token, if not in its usual place."),
 ]
 _DEFAULT_FARM = Path("farm.yaml")
 

@@ -1,0 +1,1 @@
+"""A long search on stand-in boards while things break: `python -m experiments.soak`."""

@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 
 from boards.units import parse_hertz, parse_seconds, parse_size
 from dse.errors import InputError
-from dse.units import format_size
+from dse.units import format_limit
 
 
 def _spelt(*examples: str) -> WithJsonSchema:
@@ -54,8 +54,8 @@ class Limits(BaseModel):
 
     def __str__(self) -> str:
         parts = [
-            f"SRAM {format_size(self.sram)}" if self.sram else "",
-            f"flash {format_size(self.flash)}" if self.flash else "",
+            f"SRAM {format_limit(self.sram)}" if self.sram else "",
+            f"flash {format_limit(self.flash)}" if self.flash else "",
             f"latency {self.latency * 1000:g} ms" if self.latency else "",
         ]
         return ", ".join(filter(None, parts)) or "none"

@@ -3,8 +3,10 @@
 import hashlib
 import platform
 from importlib.metadata import version
+from pathlib import Path
 
 import codegen
+from hil.renode import install as renode
 
 
 def generator_version(graph: codegen.Graph, config: codegen.Config) -> str:
@@ -20,5 +22,14 @@ def tool_versions(generator: str, compiler: str) -> dict[str, str]:
         "dse": version("mcu-dse"),
         "code generator": generator,
         "compiler": compiler,
+        "Renode": _renode_version(),
         "Python": platform.python_version(),
     } | {name: version(package) for name, package in packages.items()}
+
+
+def _renode_version() -> str:
+    """Asking another Renode than ours for its version would take seconds."""
+    found = renode.find()
+    if found is None:
+        return "none"
+    return renode.VERSION if Path(found[0]).is_relative_to(renode.prefix()) else found[0]

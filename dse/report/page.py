@@ -14,6 +14,7 @@ from codegen.config import Config
 from dse.export import Layout
 from dse.export.lifecycle import BUFFER_COLOURS
 from dse.report.baseline import find_baseline
+from dse.report.close_up import close_up
 from dse.runs import Run
 from dse.runs.captions import caption, caveats
 from dse.runs.leaderboard import EXACT, Row, confirmations, front_of, knee
@@ -30,12 +31,14 @@ def render_page(run: Run, rows: Sequence[Row], *, running: bool) -> str:
     front = front_of(rows, manifest.identity.objectives)
     ranked = [row for row in front if row["timing"] == front[0]["timing"]]
     baseline = find_baseline(manifest, rows)
+    window = close_up(rows, front)
     data = {
         "run": quoted(run.path),
         "rows": rows,
         "chosen": knee(ranked)["trial"] if ranked else None,
         "details": _details(run, rows, front),
         "baseline": baseline and asdict(baseline) | {"label": baseline.label},
+        "close_up": window and window._asdict(),
         "limits": dict(manifest.limits),
         "timing": manifest.identity.timing,
         "stepped": "flash" not in manifest.identity.objectives,

@@ -14,7 +14,7 @@ def caption(manifest: Manifest) -> str:
     if identity.input.type == "uint8":
         parts.append("uint8 input")
     if manifest.limits:
-        parts.append(f"within {manifest.limits}")
+        parts.append(f"limited to {manifest.limits}")
     return ", ".join(parts)
 
 

@@ -20,7 +20,7 @@ function draw(id, traces, layout) {
   const common = {
     margin: { l: 58, r: 12, t: 28, b: 44 },
     font: { family: "system-ui, sans-serif", size: 12 },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
     showlegend: true,
   };
@@ -55,6 +55,7 @@ function points(rows, name, style) {
     ].filter(Boolean).join("<br>");
   return Object.assign({
     name,
+    legendgroup: name,
     mode: "markers",
     x: rows.map((row) => row.sram_bytes / 1024),
     y: rows.map((row) => row.latency_ms),
@@ -96,11 +97,30 @@ function drawFront() {
       marker: { symbol: "circle-open", size: 19, color: "#1f2328", line: { width: 2 } },
     }));
   }
-  return draw("front", traces.filter((trace) => trace.x.length), {
+  const shown = traces.filter((trace) => trace.x.length);
+  const layout = {
     uirevision: "kept",
     xaxis: { title: { text: "SRAM, KiB" }, zeroline: false },
     yaxis: { title: { text: `latency, ms (${timings.join(" and ") || data.timing})` }, zeroline: false },
-  });
+  };
+  if (!data.close_up) return draw("front", shown, layout);
+  const again = shown.map((trace) => ({ ...trace, xaxis: "x2", yaxis: "y2", showlegend: false }));
+  return draw("front", [...shown, ...again], withCloseUp(layout, data.close_up));
+}
+
+// All trials on the left, and on the right the shaded part of them.
+function withCloseUp(layout, { sram_kib: x, latency_ms: y }) {
+  const shade = { type: "rect", layer: "below", line: { width: 0 }, fillcolor: "rgba(89, 99, 110, 0.04)" };
+  return {
+    ...layout,
+    xaxis: { ...layout.xaxis, domain: [0, 0.45] },
+    xaxis2: { title: { text: "SRAM, KiB, near the knee" }, domain: [0.53, 1], anchor: "y2", range: [...x] },
+    yaxis2: { anchor: "x2", range: [...y] },
+    shapes: [
+      { ...shade, fillcolor: "rgba(89, 99, 110, 0.18)", x0: x[0], x1: x[1], y0: y[0], y1: y[1] },
+      { ...shade, xref: "x2 domain", yref: "y2 domain", x0: 0, x1: 1, y0: 0, y1: 1 },
+    ],
+  };
 }
 
 // A limit far beyond the points would squeeze them into a corner: it waits in the legend.
@@ -110,7 +130,7 @@ function limitLines(traces) {
     return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), 0)];
   };
   const line = (name, dash, limit, along, across) => ({
-    name, mode: "lines", hoverinfo: "name", line: { color: RED, dash, width: 1.2 },
+    name, legendgroup: name, mode: "lines", hoverinfo: "name", line: { color: RED, dash, width: 1.2 },
     visible: limit < span(along)[1] * 1.5 ? true : "legendonly",
     [along]: [limit, limit],
     [across]: [span(across)[0] * 0.95, span(across)[1] * 1.05],

@@ -46,7 +46,7 @@ def test_the_report_works_offline_in_a_browser(run, page):
 
     legend = page.locator("#front .legendtext").all_text_contents()
     assert {"front", "layer by layer", "SRAM limit, 24 KiB", "latency limit, 40 ms"} <= set(legend)
-    assert f"--trial {run.pick(max_sram='24k')['trial']} " in choose(page, 0)
+    assert f"--trial {front.trial.iloc[0]} " in choose(page, 0)
     assert f"--trial {front.trial.iloc[-1]} " in choose(page, len(front) - 1)
     detail = run.folder.read_detail(front.trial.iloc[-1])
     assert page.locator("#layers .point").count() == len(detail.layout.layers)
@@ -80,5 +80,5 @@ def test_dse_report_rebuilds_the_views(run):
         path.unlink()
     assert main(["report", str(run.path)]) == 0
     assert "12 trials" in run.folder.report.read_text()
-    assert Image.open(run.folder.picture).size == (960, 600)
+    assert Image.open(run.folder.picture).size == (1200, 600)
     assert run.folder.leaderboard.read_text().count("\n") == 13

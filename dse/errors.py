@@ -1,5 +1,6 @@
 """What dse refuses. Every message names the cause and the cure."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,3 +37,9 @@ def as_dse_errors() -> Iterator[None]:
             if refusal := _REFUSALS.get(kind.__name__):
                 raise refusal(str(error)) from error
         raise
+
+
+def describe_os_error(error: OSError) -> str:
+    where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+    cure = "Check the path, its permissions and the free disk space."
+    return f"{where}{error.strerror or error}. {cure}"

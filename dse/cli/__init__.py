@@ -1,14 +1,12 @@
 """The `dse` command. Its modules only parse, call and print, and import heavy things late."""
 
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
-from dse.errors import InputError, NoResultError, as_dse_errors
+from dse.errors import InputError, NoResultError, as_dse_errors, describe_os_error
 
 # (module, command), in the order of `dse --help`. A module with an `app` is a group.
 _COMMANDS = (
@@ -61,8 +59,6 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for module_name, command in _COMMANDS:
-        if find_spec(f"dse.cli.{module_name}") is None:
-            continue
         module = import_module(f"dse.cli.{module_name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=command, no_args_is_help=True)
@@ -84,9 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        cure = "Check the path, its permissions and the free disk space."
-        print(f"error: {where}{error.strerror or error}. {cure}", file=sys.stderr)
+        print(f"error: {describe_os_error(error)}", file=sys.stderr)
         return 2
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

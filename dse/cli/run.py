@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Annotated
 import typer
 
 from dse.cli.options import Updates
+from dse.errors import InputError, describe_os_error
 from dse.tables import quoted
 
 
@@ -31,6 +33,9 @@ def run(
     ] = None,
 ) -> None:
     """Search for the latency/SRAM front. The same command again resumes."""
+    # The sampler's matrices are small, and BLAS's spinning threads would slow the builds.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     from dse.experiment import load_experiment
     from dse.validation import parse_updates
 
@@ -39,7 +44,6 @@ def run(
     import hil
     from dse.cli.progress import watch
     from dse.cli.summary import describe_run
-    from dse.errors import InputError
     from dse.study.runner import default_folder, search
     from dse.study.setup import prepare
 
@@ -54,7 +58,8 @@ def run(
     except (hil.FarmExhausted, OSError) as error:
         if not (folder / "run.json").exists():
             raise
-        raise InputError("\n".join([str(error), *_farm_events(folder), resumable])) from None
+        cause = describe_os_error(error) if isinstance(error, OSError) else str(error)
+        raise InputError("\n".join([cause, *_farm_events(folder), resumable])) from None
 
     rows = finished.run.rows()
     typer.echo(f"The search ended: {finished.reason}.\n", err=True)

@@ -52,9 +52,9 @@ class Run:
         """The Optuna study, for its plots and importances. Only `dse run` may add trials to it."""
         import optuna
 
-        from dse.runs.writer import open_storage
+        from dse.runs.storage import Storage
 
-        return optuna.load_study(study_name=STUDY_NAME, storage=open_storage(self.folder))
+        return optuna.load_study(study_name=STUDY_NAME, storage=Storage(self.folder.study))
 
     def config(self, trial: int) -> Config:
         """Every choice that a trial made."""

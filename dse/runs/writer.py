@@ -1,6 +1,5 @@
 """The one process that may add trials to a run."""
 
-import errno
 import os
 import socket
 from contextlib import ExitStack
@@ -9,17 +8,15 @@ from typing import Self
 
 import optuna
 from filelock import FileLock, Timeout
-from optuna.exceptions import DuplicatedStudyError, StorageInternalError
-from optuna.storages import RDBStorage
+from optuna.exceptions import DuplicatedStudyError
 from optuna.trial import TrialState, create_trial
-from sqlalchemy import URL
-from sqlalchemy.exc import OperationalError
 
 from dse.errors import InputError
 from dse.experiment import Experiment, dump_experiment
 from dse.files import write_atomically
 from dse.runs.folder import STUDY_NAME, RunFolder
 from dse.runs.records import Detail, Identity, Manifest, Record
+from dse.runs.storage import Storage, as_os_errors
 from dse.search_spaces.space import Space
 
 _LOCK, _OWNER = ".lock", ".owner"
@@ -30,18 +27,13 @@ _DIFFERENCES = {
     "board_fingerprint": "an earlier version of this board's files",
     "timing": "another kind of timing",
     "clock_hz": "another clock",
-    "generator": "another version of the code generator",
     "compiler": "another compiler",
     "cflags": "other compiler flags",
     "input": "other input options",
     "prune": "another setting of prune",
     "objectives": "other objectives",
+    "generator": "another version of the code generator",  # last: its digest covers the others
 }
-
-
-def open_storage(folder: RunFolder) -> RDBStorage:
-    url = URL.create("sqlite", database=str(folder.study.absolute()))
-    return RDBStorage(url.render_as_string(), engine_kwargs={"connect_args": {"timeout": 120}})
 
 
 def objective_values(record: Record, identity: Identity) -> list[float]:
@@ -89,7 +81,8 @@ class RunWriter:
                 update={"model": folder.model.name, "calibration": None}
             )
             write_atomically(folder.experiment, dump_experiment(stored))
-            self._open_study(exits)
+            with as_os_errors(folder.study):
+                self._open_study(exits)
             self._exits = exits.pop_all()
         return self
 
@@ -111,11 +104,8 @@ class RunWriter:
         )
         took = timedelta(seconds=record.build_seconds + record.run_seconds)
         trial.datetime_start = datetime.now() - took
-        try:
+        with as_os_errors(self.folder.study):
             self._storage.create_new_trial(self._study_id, trial)
-        except (StorageInternalError, OperationalError) as error:
-            cause = getattr(error.__cause__, "orig", None) or getattr(error, "orig", error)
-            raise OSError(errno.EIO, str(cause), str(self.folder.study)) from None
         self.next_trial += 1
 
     def _check_folder(self) -> None:
@@ -131,9 +121,15 @@ class RunWriter:
                 continue
             if field == "model_sha256":
                 before, now = (f"{m.model_name} {m.identity.model_sha256[:8]}" for m in (old, new))
+            elif field == "input":
+                before, now = (f"{options.delivery}, {options.type}" for options in (before, now))
+            elif field == "clock_hz":
+                before, now = (f"{hertz / 1e6:g} MHz" for hertz in (before, now))
+            elif isinstance(before, tuple):
+                before, now = (" ".join(words) or "none" for words in (before, now))
             hint = f" Add --from {path} to start from what it found."
             raise InputError(
-                f"{path} holds a run with {difference} ({before or 'none'}; now {now or 'none'}), "
+                f"{path} holds a run with {difference} ({before}; now {now}), "
                 "and the two cannot share a front. Choose a new folder with --out."
                 + (hint if old.architecture == new.architecture else "")
             )
@@ -154,7 +150,7 @@ class RunWriter:
     def _open_study(self, exits: ExitStack) -> None:
         if not self.next_trial:
             self.folder.study.unlink(missing_ok=True)  # a kill can leave its tables half made
-        self._storage = open_storage(self.folder)
+        self._storage = Storage(self.folder.study)
         exits.callback(self._storage.engine.dispose)
         objectives = self.manifest.identity.objectives
         try:

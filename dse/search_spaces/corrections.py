@@ -31,7 +31,7 @@ _EFFECTS = {
 }
 _NOISE = 0.01  # the same kernel in another stream or patch count
 _PRIOR_WEIGHT = 2.0  # how many observed effects the prior deviations count for
-_FIT_STEPS = 3  # each fit starts from the last one
+_FIRST_FIT_STEPS = 4  # each later fit takes one step more, from where the last one ended
 
 
 class Corrections:
@@ -41,7 +41,7 @@ class Corrections:
         self._sums: dict[tuple[str, Kernel], tuple[float, int]] = {}
         self._codes: dict[object, int] = {}
         self._prior = np.square(list(_EFFECTS.values()))
-        self._variances = self._prior.copy()
+        self._variances = self._next_variances = self._prior
         self._rows = np.zeros((0, len(_FIELDS)), dtype=np.int64)
         self._inverse: Array = np.zeros((0, 0))
         self._weights: Array = np.zeros(0)
@@ -77,17 +77,18 @@ class Corrections:
         self._rows = self._encode(list(self._sums))
         ratios = np.array([total / count for total, count in self._sums.values()])
         alike = _likeness(self._rows, self._rows)
-        for step in range(_FIT_STEPS + 1):
+        for _ in range(1 if len(self._weights) else _FIRST_FIT_STEPS):
+            self._variances = variances = self._next_variances
             covariance = self._covariance(alike) + _NOISE**2 * np.eye(len(ratios))
             self._inverse = np.asarray(np.linalg.inv(covariance), dtype=np.float64)
-            self._weights = self._inverse @ ratios
-            if step < _FIT_STEPS:  # MacKay's update: squared effects over their degrees of freedom
-                outer = np.outer(self._weights, self._weights)
-                squares = self._variances**2 * [outer[mask].sum() for mask in alike]
-                freedom = self._variances * [self._inverse[mask].sum() for mask in alike]
-                self._variances = (squares + _PRIOR_WEIGHT * self._prior) / (
-                    freedom + _PRIOR_WEIGHT
-                )
+            self._weights = weights = self._inverse @ ratios
+            # MacKay's update: squared effects over their degrees of freedom.
+            outer = np.outer(weights, weights)
+            squares = variances**2 * [outer[mask].sum() for mask in alike]
+            freedom = variances * [self._inverse[mask].sum() for mask in alike]
+            self._next_variances = (squares + _PRIOR_WEIGHT * self._prior) / (
+                freedom + _PRIOR_WEIGHT
+            )
 
     def _estimate(self, setting: str, kernels: Sequence[Kernel]) -> None:
         keys = [(setting, kernel) for kernel in kernels]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -40,8 +40,7 @@ class PoolEvaluator:
         return self._pool.capacity
 
     def submit(self, plan: codegen.Plan, sources: Mapping[str, str]) -> int:
-        job = self._check.job(plan)
-        ticket = self._pool.submit(replace(job, files={**job.files, **sources}))
+        ticket = self._pool.submit(self._check.job(plan, sources=sources))
         self._plans[ticket] = plan
         return ticket
 

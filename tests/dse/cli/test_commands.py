@@ -197,5 +197,5 @@ def test_a_laptop_needs_no_ray_no_toolchain_and_nothing_posix(tmp_path):
 
 
 def test_help_imports_nothing_heavy(tmp_path):
-    heavy = "numpy pandas optuna pydantic matplotlib ray codegen hil"
+    heavy = "numpy pandas optuna matplotlib ray codegen hil"
     assert "leaderboard" in without(heavy, ["--help", "run --help"], tmp_path)

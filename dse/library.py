@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 import boards
 import codegen
 from codegen.config import Config
@@ -15,9 +17,15 @@ from dse.export.architecture import architecture_of
 from dse.export.config_file import ConfigFile, Predicted, read_config
 from dse.limits import Limits
 from dse.sources import Data, load_model
-from dse.validation import apply_updates
+from dse.validation import apply_updates, first_problem
 
 DEFAULT_NAME = "model"
+_TAKEN_NAMES = (
+    *("main", "assert", "complex", "ctype", "errno", "features", "fenv", "float", "inttypes"),
+    *("limits", "locale", "math", "memory", "newlib", "setjmp", "signal", "stdalign", "stdarg"),
+    *("stdatomic", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings"),
+    *("tgmath", "threads", "time", "uchar", "unistd", "wchar", "wctype", "arm_acle"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ def compile(
     max_flash: int | str | None = None,
     board: str | Path | None = None,
     name: str | None = None,
-    calibration: str | Path | Sequence[Path] | Mapping[str, Any] | None = None,
+    calibration: str | Path | Sequence[Path] | Mapping[str, Any] | Data | None = None,
     force: bool = False,
 ) -> Compiled:
     """Write the library with the fastest predicted Config within the limits.
@@ -59,7 +67,7 @@ def compile(
     """
     asked = Limits.from_options(max_sram, max_flash)
     chip = None if board is None else boards.load(board)
-    source = load_model(model, None if calibration is None else Data.model_validate(calibration))
+    source = load_model(model, None if calibration is None else _samples(calibration))
     graph = source.graph
     if isinstance(config, str | Path):
         stored = read_config(Path(config), source)
@@ -101,4 +109,16 @@ def check_name(name: str) -> str:
             f"{name!r} cannot be a library's name: it starts C identifiers, so give a letter "
             "followed by up to 39 letters, digits and underscores, such as wake_word."
         )
+    if name.lower() in _TAKEN_NAMES:
+        raise InputError(
+            f"{name!r} cannot be a library's name: {name}.h or {name}.c would clash with a file of "
+            f"the C library or of your firmware. Give another, such as {name}_model."
+        )
     return name
+
+
+def _samples(calibration: object) -> Data:
+    try:
+        return Data.model_validate(calibration)
+    except ValidationError as error:
+        raise InputError(f"calibration: {first_problem(error, Data)[1]}") from None

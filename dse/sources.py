@@ -1,10 +1,11 @@
 """From what a user names as the model to an int8 graph."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -13,6 +14,7 @@ from codegen.errors import ModelError
 from dse import zoo
 from dse.convert import convert, needs_conversion
 from dse.data import ImageOptions
+from dse.errors import InputError
 
 
 class Data(BaseModel):
@@ -42,6 +44,15 @@ class Data(BaseModel):
             if not isinstance(values.get(key), list | tuple | None):
                 values[key] = [values[key]]
         return values
+
+    @classmethod
+    def from_options(cls, paths: Sequence[Path] | None, images: ImageOptions) -> Self | None:
+        """From `--calibration` and the options that say how to read its images."""
+        if not paths and images != ImageOptions():
+            raise InputError(
+                "--resize, --mean, --std and --pixels apply to --calibration: give it."
+            )
+        return cls.model_validate({"data": paths, **asdict(images)}) if paths else None
 
     @property
     def images(self) -> ImageOptions:

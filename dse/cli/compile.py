@@ -5,7 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dse.cli.options import Calibration, Force, MaxFlash, MaxSram, Model, Out, Updates
+from dse.cli.options import (
+    Calibration,
+    Force,
+    MaxFlash,
+    MaxSram,
+    Mean,
+    Model,
+    Out,
+    Pixels,
+    Resize,
+    Std,
+    Updates,
+)
 from dse.tables import patches_text, printable, shape_text, table
 
 if TYPE_CHECKING:
@@ -29,6 +41,10 @@ def compile(
         str | None, typer.Option(help="The prefix of files, functions and macros. [default: model]")
     ] = None,
     calibration: Calibration = None,
+    resize: Resize = None,
+    mean: Mean = None,
+    std: Std = None,
+    pixels: Pixels = None,
     force: Force = False,
 ) -> None:
     """Write a C library with no search, toolchain or board.
@@ -37,8 +53,11 @@ def compile(
     -u n_patches=2 or -u input.delivery=rows.
     """
     from dse import library
+    from dse.data import ImageOptions
+    from dse.sources import Data
     from dse.validation import parse_updates
 
+    images = ImageOptions.from_options(resize, mean, std, pixels)
     compiled = library.compile(
         model,
         out,
@@ -48,7 +67,7 @@ def compile(
         max_flash=max_flash,
         board=board,
         name=name,
-        calibration=calibration,
+        calibration=Data.from_options(calibration, images),
         force=force,
     )
     result = compiled.library

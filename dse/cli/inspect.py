@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from dse.cli.options import Calibration, Model
+from dse.cli.options import Calibration, Mean, Model, Pixels, Resize, Std
 from dse.tables import printable, shape_text, table
 
 if TYPE_CHECKING:
@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 _NAME_WIDTH = 40
 
 
-def inspect(model: Model, calibration: Calibration = None) -> None:
+def inspect(
+    model: Model,
+    calibration: Calibration = None,
+    resize: Resize = None,
+    mean: Mean = None,
+    std: Std = None,
+    pixels: Pixels = None,
+) -> None:
     """Show a model's layers, MACs and live memory, and the legal values of each knob.
 
     It takes any TFLite file, and marks what is unsupported.
@@ -23,12 +30,12 @@ def inspect(model: Model, calibration: Calibration = None) -> None:
     import codegen
     from codegen.config import Config
     from codegen.errors import ModelError
+    from dse.data import ImageOptions
     from dse.sources import Data, load_model
 
     as_it_is = not calibration and Path(model).suffix.lower() not in (".onnx", ".pt2")
-    source = load_model(
-        model, Data.model_validate(calibration) if calibration else None, converting=not as_it_is
-    )
+    images = ImageOptions.from_options(resize, mean, std, pixels)
+    source = load_model(model, Data.from_options(calibration, images), converting=not as_it_is)
     try:
         operators = codegen.describe(source.data)
     except ModelError as error:

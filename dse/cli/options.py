@@ -30,3 +30,15 @@ Calibration = Annotated[
     list[Path] | None,
     typer.Option(metavar="DATA", help="Samples to quantise an ONNX, PyTorch or float model with."),
 ]
+Resize = Annotated[
+    str | None, typer.Option(metavar="crop|stretch", help="Fit images of another size.")
+]
+Mean = Annotated[
+    str | None, typer.Option(metavar="R,G,B", help="Images become (pixel - mean) / std.")
+]
+Std = Annotated[
+    str | None, typer.Option(metavar="R,G,B", help="One number, or one for each channel.")
+]
+Pixels = Annotated[
+    str | None, typer.Option(metavar="0-1|0-255", help="The range of a pixel before that.")
+]

@@ -58,6 +58,10 @@ class Candidate:
             plan.flash_bytes,
         )
 
+    @property
+    def cycles(self) -> float:
+        return float(self.layer_cycles.sum())
+
     @cached_property
     def key(self) -> str:
         return config_key(self.config)

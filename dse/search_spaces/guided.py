@@ -7,6 +7,9 @@ is the first of these that applies:
 2. the predicted fastest or smallest point, if no trial has reached it;
 3. the predicted point that adds most hypervolume, which is the one in the front's widest gap;
 4. a random neighbour of a front point, or another probe.
+
+A front's last few hundred bytes can cost a hundred times the latency, and a trial takes as much
+longer. So slow points share an allowance: the time of a whole budget of the fastest.
 """
 
 from collections.abc import Iterable, Sequence
@@ -29,6 +32,7 @@ _OPTIMISM = 1.5  # standard deviations, for a probe
 _WORTH_PROBING = 0.01  # the share of a point's cycles that a probe must hope to save
 _WORTH_A_TRIAL = 1e-5  # the share of the hypervolume that a predicted point must add
 _MARGIN = np.log(1.1)  # of the reference point, beyond the worst values on the front
+_SLOW = 4  # times the fastest point
 _NEIGHBOURS = 4
 _MOST_PROBES = 16
 
@@ -48,7 +52,9 @@ class GuidedSampler(SpaceSampler):
         super().__init__(space)
         self.predictor = Predictor(space, setting, flash=flash)
         self._random = np.random.default_rng(seed)
-        self._probing_until = min((budget or 3 * _MOST_PROBES) // 3, _MOST_PROBES)
+        self._budget = budget or 3 * _MOST_PROBES
+        self._probing_until = min(self._budget // 3, _MOST_PROBES)
+        self._fewest_cycles, self._slow_cycles_spent = np.inf, 0.0
         self._planning_due = 0
         self._trials = 0
         self._pool: dict[str, Point] = {}  # predicted points that nobody has tried
@@ -59,6 +65,7 @@ class GuidedSampler(SpaceSampler):
     def offer(self, points: Iterable[Point]) -> None:
         """Consider these points too, such as another run's front."""
         for point in points:
+            self._fewest_cycles = min(self._fewest_cycles, point.candidate.cycles)
             if point.candidate.key not in self._tried:
                 self._pool.setdefault(point.candidate.key, point)
 
@@ -71,6 +78,8 @@ class GuidedSampler(SpaceSampler):
             return
         self._trials += 1
         self.predictor.observe(candidate, layer_cycles, flash_bytes)
+        if self.space.bounds.excess(candidate) > 0:  # from before the limits were tightened
+            return
         found = np.log([[sum(layer_cycles), candidate.sram_bytes, flash_bytes]])
         values = np.vstack([self._front_values, found[:, : self._front_values.shape[1]]])
         kept = non_dominated(values)
@@ -103,8 +112,19 @@ class GuidedSampler(SpaceSampler):
         return point.params
 
     def _mark_tried(self, candidate: Candidate) -> None:
+        if self.space.bounds.excess(candidate) <= 0:
+            self._fewest_cycles = min(self._fewest_cycles, candidate.cycles)
+        if candidate.key not in self._tried and self._is_slow(candidate):
+            self._slow_cycles_spent += candidate.cycles
         self._tried.add(candidate.key)
         self._pool.pop(candidate.key, None)
+
+    def _is_slow(self, candidate: Candidate) -> bool:
+        return candidate.cycles > _SLOW * self._fewest_cycles
+
+    def _is_affordable(self, candidate: Candidate) -> bool:
+        allowance = self._budget * self._fewest_cycles - self._slow_cycles_spent
+        return not self._is_slow(candidate) or candidate.cycles <= allowance
 
     def _plan_if_due(self) -> None:
         """Planning takes seconds: do it at first, after the probes, then ever more rarely."""
@@ -117,7 +137,8 @@ class GuidedSampler(SpaceSampler):
     def _choose(self, running: Sequence[Candidate]) -> Point | None:
         covered = np.vstack([self._front_values, self.predictor.values(running)])
         probing = 0 < self._trials < self._probing_until
-        if best := self._most_useful(list(self._pool.values()), covered, probing):
+        pool = [point for point in self._pool.values() if self._is_affordable(point.candidate)]
+        if best := self._most_useful(pool, covered, probing):
             if probing and (probe := self._probe(best.candidate, running)):
                 return probe
             polished = self.predictor.rechoose_kernels(best.candidate)
@@ -147,6 +168,8 @@ class GuidedSampler(SpaceSampler):
 
     def _probe(self, base: Candidate, running: Sequence[Candidate]) -> Point | None:
         """`base` with the kernels that might be fastest, if enough is in doubt to be worth it."""
+        if self._is_slow(base):
+            return None
         claimed = {kernel for candidate in running for kernel in candidate.kernels}
         probe = self.predictor.rechoose_kernels(base, _OPTIMISM, no_doubt=claimed)
         if probe is None or probe.candidate.key in self._tried:
@@ -155,7 +178,7 @@ class GuidedSampler(SpaceSampler):
         return probe if usual - hoped > _WORTH_PROBING else None
 
     def _explore(self, covered: Points, running: Sequence[Candidate]) -> Point | None:
-        bases = self._front or list(running)
+        bases = [base for base in self._front or running if not self._is_slow(base)]
         if not bases:
             return None
         base = bases[self._random.integers(len(bases))]
@@ -165,7 +188,7 @@ class GuidedSampler(SpaceSampler):
         neighbours: list[Point] = []
         for attempt in range(4 * _NEIGHBOURS):
             point = self.predictor.point(self._mutated(params, changes=1 + attempt // 2))
-            if point and point.candidate.key not in self._tried:
+            if point and not (point.candidate.key in self._tried or self._is_slow(point.candidate)):
                 neighbours.append(point)
             if len(neighbours) == _NEIGHBOURS:
                 break

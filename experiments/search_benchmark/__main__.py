@@ -19,19 +19,17 @@ WORK = Path("runs/search-benchmark")
 def compare_samplers(
     models: list[str], seeds: int = 3, blind_trials: int = 400, work: Work = WORK
 ) -> None:
-    """The share of the reference hypervolume that each sampler reaches: median (least)."""
-    rows = []
+    """The share of the reference hypervolume that each sampler reaches: the seeds' median."""
     for model in models:
         setup = setup_for(model)
-        rows += quality.compare(setup, layer_times(setup, work), seeds, blind_trials)
-        typer.echo(f"{model} is done", err=True)
-    typer.echo(table(quality.head(blind_trials), rows))
+        rows = quality.compare(setup, layer_times(setup, work), seeds, blind_trials)
+        typer.echo(table(quality.head(blind_trials), rows) + "\n")
 
 
 @app.command()
 def throughput(model: str, trials: int = 40) -> None:
-    """One real search from an empty object cache: a cold trial, warm ones, the driver's share."""
-    typer.echo(table(("", ""), speed.throughput(model, trials)))
+    """A cold trial, and then a real search with nothing in the object cache."""
+    typer.echo(table(speed.THROUGHPUT_HEAD, speed.throughput(model, trials)))
 
 
 @app.command()

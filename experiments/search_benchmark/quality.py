@@ -1,14 +1,16 @@
 """How much of the best front each sampler finds, on replayed layer times."""
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import median
 
 import numpy as np
 
 import codegen
 from dse.experiment.schema import Search
-from dse.search_spaces.candidate import config_key
+from dse.search_spaces.candidate import Candidate, config_key
 from dse.search_spaces.hypervolume import Points, hypervolume, non_dominated
 from dse.study.proposer import Proposal
 from dse.study.runner import make_proposer
@@ -21,62 +23,70 @@ GUIDED_TRIALS = 40
 
 def head(blind_trials: int) -> tuple[str, ...]:
     return (
-        *("model", "board", "reference point", f"guided, {GUIDED_TRIALS}"),
+        *("model", "board", "reference point", "cycles", "SRAM B", f"guided, {GUIDED_TRIALS}"),
         *(f"nsga2, {blind_trials}", f"random, {blind_trials}", "cost model alone"),
     )
 
 
-def compare(setup: Setup, recorded: Factor, seeds: int, blind_trials: int) -> list[list[str]]:
-    rows = []
-    for board, factor in (("Renode", recorded), ("distorted", distorted(recorded, seed=0))):
-        budgets = {"guided": GUIDED_TRIALS, "nsga2": blind_trials, "random": blind_trials}
-        columns = [
-            [
-                replay_search(setup, factor, Search.model_validate(options | {"seed": seed}))
-                for seed in range(seeds)
-            ]
-            for options in ({"sampler": name, "trials": n} for name, n in budgets.items())
+def compare(setup: Setup, recorded: Factor, seeds: int, blind_trials: int) -> Iterator[list[str]]:
+    def searches(sampler: str, trials: int, factor: Factor) -> list[list[Candidate]]:
+        options = {"sampler": sampler, "trials": trials}
+        return [
+            replay_search(setup, factor, Search.model_validate(options | {"seed": seed}))
+            for seed in range(seeds)
         ]
-        columns.append([planned_front(setup, factor, None)])
-        found = [points for column in columns for points in column]
-        best = np.vstack([planned_front(setup, factor, factor), *found])
-        reference = best[non_dominated(best)].max(axis=0) * 1.1
-        whole = hypervolume(best, reference)
-        shares = [[hypervolume(points, reference) / whole for points in c] for c in columns]
-        rows.append(
-            [
-                *(setup.model.name, board, f"{reference[0] / 1e6:.1f}M, {reference[1]:,.0f} B"),
-                *(f"{median(s):.2%}" + (f" ({min(s):.2%})" if len(s) > 1 else "") for s in shares),
+
+    at_random = searches("random", blind_trials, recorded)  # the same on every board
+    for board, factor in (("Renode", recorded), ("distorted", distorted(recorded, seed=0))):
+        methods = [
+            searches("guided", GUIDED_TRIALS, factor),
+            searches("nsga2", blind_trials, factor),
+            at_random,
+            [planned_front(setup, None)],
+        ]
+        columns = [[figures(found, factor) for found in method] for method in methods]
+        everything = np.vstack([figures(planned_front(setup, factor), factor), *chain(*columns)])
+        front = everything[non_dominated(everything)]
+        far = front.max(axis=0) * 1.1
+        near = np.array([front[:, 0].min() * 1.5, far[1]])
+        for name, reference in (("near", near), ("far", far)):
+            whole = hypervolume(front, reference)
+            yield [
+                *(setup.model.name, board, name),
+                *(f"{reference[0] / 1e6:,.1f}M", f"{reference[1]:,.0f}"),
+                *(
+                    f"{median(hypervolume(points, reference) for points in column) / whole:.1%}"
+                    for column in columns
+                ),
             ]
-        )
-    return rows
 
 
-def planned_front(setup: Setup, factor: Factor, correction: Factor | None) -> Points:
-    graph = setup.model.graph
-    plans = [
-        codegen.plan(graph, p.config) for p in codegen.front(graph, codegen.Config(), correction)
-    ]
-    return np.array([(sum(replayed_cycles(plan, factor)), plan.sram_bytes) for plan in plans])
+def figures(candidates: Sequence[Candidate], factor: Factor) -> Points:
+    return np.array([(sum(replayed_cycles(c, factor)), c.sram_bytes) for c in candidates])
 
 
-def replay_search(setup: Setup, factor: Factor, search: Search) -> Points:
+def planned_front(setup: Setup, correction: Factor | None) -> list[Candidate]:
+    plans = codegen.front(setup.model.graph, codegen.Config(), correction)
+    return [Candidate.of(plan.config, plan) for plan in plans]
+
+
+def replay_search(setup: Setup, factor: Factor, search: Search) -> list[Candidate]:
     """The real proposer and sampler, with as many trials in flight as one board has."""
     setup = replace(setup, experiment=setup.experiment.model_copy(update={"search": search}))
     proposer = make_proposer(setup, generate=lambda plan: {"config": config_key(plan.config)})
     enqueue_standard_builds(proposer)
     flights: deque[Proposal] = deque()
-    points: list[tuple[float, float]] = []
+    tried: list[Candidate] = []
     while True:
         while (
             len(flights) < ReplayBoard.capacity
-            and len(points) + len(flights) < (search.trials or 0)
+            and len(tried) + len(flights) < (search.trials or 0)
             and (proposal := proposer.ask())
         ):
             flights.append(proposal)
         if not flights:
-            return np.array(points)
+            return tried
         landed = flights.popleft()
-        cycles = replayed_cycles(landed.plan, factor)
-        points.append((sum(cycles), landed.plan.sram_bytes))
-        proposer.tell(landed, points[-1], layer_cycles=cycles)
+        tried.append(Candidate.of(landed.plan.config, landed.plan))
+        cycles = replayed_cycles(tried[-1], factor)
+        proposer.tell(landed, (sum(cycles), landed.plan.sram_bytes), layer_cycles=cycles)

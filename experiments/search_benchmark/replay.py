@@ -2,7 +2,8 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import hil
 from codegen.errors import ConfigError
 from dse.experiment import load_experiment
 from dse.files import write_atomically
+from dse.search_spaces.candidate import Candidate
 from dse.study.evaluator import Result
 from dse.study.journal import scaled_layer_cycles
 from dse.study.setup import Setup, prepare
@@ -18,8 +20,9 @@ from dse.study.setup import Setup, prepare
 Factor = Callable[[int, str, str], float]  # a layer's true cycles over its predicted ones
 
 
-def setup_for(model: str, **search: Any) -> Setup:
-    return prepare(load_experiment({"model": model, "search": search}))
+def setup_for(model: str, *, cflags: Sequence[str] = (), **search: Any) -> Setup:
+    experiment = {"model": model, "search": search, "toolchain": {"cflags": cflags}}
+    return prepare(load_experiment(experiment))
 
 
 def layer_times(setup: Setup, work: Path) -> Factor:
@@ -36,14 +39,17 @@ def layer_times(setup: Setup, work: Path) -> Factor:
 
 def distorted(factor: Factor, seed: int) -> Factor:
     """A board on which each variant of each layer takes between half and twice as long."""
-    return lambda index, variant, mode: (
-        factor(index, variant, mode)
-        * 2 ** random.Random(f"{seed} {index} {variant}").uniform(-1, 1)
+    return cache(
+        lambda index, variant, mode: (
+            factor(index, variant, mode)
+            * 2 ** random.Random(f"{seed} {index} {variant}").uniform(-1, 1)
+        )
     )
 
 
-def replayed_cycles(plan: codegen.Plan, factor: Factor) -> list[float]:
-    return [x.cycles * factor(x.index, x.variant, x.mode) for x in plan.layers]
+def replayed_cycles(candidate: Candidate, factor: Factor) -> list[float]:
+    layers = zip(candidate.kernels, candidate.layer_cycles.tolist(), strict=True)
+    return [cycles * factor(k.layer, k.variant, k.mode) for k, cycles in layers]
 
 
 class ReplayBoard:
@@ -63,7 +69,7 @@ class ReplayBoard:
 
     def wait(self) -> list[tuple[int, Result]]:
         ticket, plan = self._waiting.pop(0)
-        layers = tuple(map(round, replayed_cycles(plan, self._factor)))
+        layers = tuple(map(round, replayed_cycles(Candidate.of(plan.config, plan), self._factor)))
         measurement = hil.Measurement(
             "modelled",
             self._clock_hz,

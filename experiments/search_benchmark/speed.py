@@ -1,55 +1,77 @@
 """What a trial costs, and whether that grows in a long run."""
 
-import os
 import time
-from contextlib import nullcontext
+import uuid
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
 
+import codegen
+import hil
 from dse.runs.leaderboard import Row
 from dse.study.progress import Progress, Status
 from dse.study.runner import search
+from dse.study.setup import Setup
 from experiments.search_benchmark.replay import ReplayBoard, distorted, setup_for
 
+THROUGHPUT_HEAD = ("", "elapsed s", "CPU s", "share of elapsed", "share of CPU")
 SCALE_HEAD = ("trials", "driver's CPU a trial, ms", "driver's memory, MB", "disk a trial, kB")
+
+
+def clocks() -> NDArray[np.float64]:
+    """Seconds elapsed, and seconds of CPU in this process and all that it has started."""
+    driver, cpu = psutil.Process(), 0.0
+    for process in (driver, *driver.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            cpu += sum(process.cpu_times()[:4])  # its own, and its finished children's
+    return np.array([time.monotonic(), cpu])
 
 
 class Stopwatch(Progress):
     """Notes the clocks at the end of each trial."""
 
     def __init__(self) -> None:
-        self.wall, self.cpu = [time.monotonic()], [time.process_time()]
+        self.laps, self.driver = [clocks()], [time.process_time()]
 
     def update(self, status: Status, finished: Row | None = None) -> None:
         if finished:
-            self.wall.append(time.monotonic())
-            self.cpu.append(time.process_time())
+            self.laps.append(clocks())
+            self.driver.append(time.process_time())
 
 
-def throughput(model: str, trials: int) -> list[tuple[str, str]]:
-    setup = setup_for(model, trials=trials)
-    with (
-        TemporaryDirectory() as folder,
-        patch.dict(os.environ, DSE_OBJECT_CACHE=f"{folder}/objects"),
-    ):
-        watch = Stopwatch()
-        rows = search(setup, Path(folder) / "run", watch).run.rows()
-        whole, driver = time.monotonic() - watch.wall[0], time.process_time() - watch.cpu[0]
-    cold = watch.wall[1] - watch.wall[0]
-    half = len(rows) // 2
-    warm = (watch.wall[-1] - watch.wall[half]) / (len(rows) - half)
+def throughput(model: str, trials: int) -> list[tuple[object, ...]]:
+    cold = _cold_trial(model)
+    setup, watch = _uncached_setup(model, trials), Stopwatch()
+    with TemporaryDirectory() as folder:
+        search(setup, Path(folder) / "run", watch)
+    half = len(watch.laps) // 2
+    warm = (watch.laps[-1] - watch.laps[half]) / len(watch.laps[half + 1 :])
+    whole, driver = watch.laps[-1] - watch.laps[0], watch.driver[-1] - watch.driver[0]
     return [
-        ("trials", f"{len(rows)} in {whole:.0f} s, {sum(r['pareto'] for r in rows)} on the front"),
-        ("cold trial", f"{cold:.1f} s, of which compiling {rows[0]['build_seconds']:.1f} s"),
-        ("warm trial", f"{warm:.1f} s, {warm / cold:.0%} of a cold one"),
-        ("  compiling", f"{median(row['build_seconds'] for row in rows[half:]):.1f} s"),
-        ("  running", f"{median(row['run_seconds'] for row in rows[half:]):.1f} s"),
-        ("driver's CPU", f"{driver:.1f} s, {driver / whole:.1%} of the run"),
+        ("a cold trial", *cold.tolist(), "", ""),
+        ("a warm trial", *warm.tolist(), *(f"{share:.1%}" for share in warm / cold)),
+        (f"the search, {len(watch.laps) - 1} trials", *whole.tolist(), "", ""),
+        ("its driver", "", driver, *(f"{share:.1%}" for share in driver / whole)),
     ]
+
+
+def _cold_trial(model: str) -> NDArray[np.float64]:
+    """A full build and a fresh Renode, with the machine to itself and no Ray to start."""
+    setup = _uncached_setup(model, 1)
+    plan, started = codegen.plan(setup.model.graph), clocks()
+    with hil.Bench(setup.target) as bench:
+        if error := bench.run(setup.check.job(plan)).error:
+            raise RuntimeError(error)
+        return clocks() - started
+
+
+def _uncached_setup(model: str, trials: int) -> Setup:
+    """A flag that no earlier build had misses the object cache, and leaves the user's alone."""
+    return setup_for(model, cflags=[f"-DBENCHMARK_{uuid.uuid4().hex}"], trials=trials)
 
 
 def scale(model: str, trials: int, sampler: str) -> list[tuple[int, int, int, float]]:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from dse.cli.options import Mean, Pixels, Resize, Std
 from dse.errors import InputError
 
 
@@ -34,19 +35,10 @@ def convert(
         list[str] | None,
         typer.Option(metavar="NAME...", help="End the model at these tensors."),
     ] = None,
-    resize: Annotated[
-        str | None, typer.Option(metavar="crop|stretch", help="Fit images of another size.")
-    ] = None,
-    mean: Annotated[
-        str | None, typer.Option(metavar="R,G,B", help="Images become (pixel - mean) / std.")
-    ] = None,
-    std: Annotated[
-        str | None, typer.Option(metavar="R,G,B", help="One number, or one for each channel.")
-    ] = None,
-    pixels: Annotated[
-        str | None,
-        typer.Option(metavar="0-1|0-255", help="The range of a pixel before that. Default: 0-1."),
-    ] = None,
+    resize: Resize = None,
+    mean: Mean = None,
+    std: Std = None,
+    pixels: Pixels = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a file of other origin.")] = False,
     more_outputs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
 ) -> None:
@@ -71,7 +63,7 @@ def convert(
         calibration or None,
         input_shapes=dict(map(_parse_shape, input_shape or [])),
         outputs=[*(outputs or []), *(more_outputs or [])],
-        images=ImageOptions(resize, _numbers("--mean", mean), _numbers("--std", std), pixels),
+        images=ImageOptions.from_options(resize, mean, std, pixels),
     )
     errors, layers = conversion.compare(), conversion.layer_errors
     write_atomically(out, conversion.tflite)
@@ -121,12 +113,3 @@ def _parse_shape(text: str) -> tuple[str, tuple[int, ...]]:
     if not all(part.isdecimal() and int(part) > 0 for part in parts):
         raise InputError(f"--input-shape cannot be {text!r}: write it like image=1,3,96,96.")
     return name.strip(), tuple(map(int, parts))
-
-
-def _numbers(option: str, text: str | None) -> list[float] | None:
-    if text is None:
-        return None
-    try:
-        return [float(part) for part in re.split(r"\s*,\s*|\s+", text.strip("[]() "))]
-    except ValueError:
-        raise InputError(f"{option} cannot be {text!r}: write it like 0.485,0.456,0.406.") from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dse import oracle
-from dse.convert.network import UNBOUNDED, Array, Network, Range, Tensor, intersect
+from dse.convert.network import UNBOUNDED, WEIGHT_AXIS, Array, Network, Range, Tensor, intersect
 from dse.convert.writing import ModelFile
 from dse.errors import InputError
 
@@ -21,6 +21,8 @@ _SATURATION: dict[str, Range] = {
 # A saturated value costs this many times its squared error: the largest activations tend to be
 # the ones that matter, and inputs yet unseen reach further.
 _SATURATION_WEIGHT = 32.0
+# Calibration sees few scores, so new inputs soon pass their range, and two that saturate are tied.
+_SCORE_HEADROOM = 1.2
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,25 @@ def choose_ranges(
             values = values[(values != 0) & (values > needed[tensor][0])]
             bins = np.clip((values - low) * (_BINS / (high - low)), 0, _BINS - 1)
             histogram += np.bincount(bins.astype(np.intp), minlength=_BINS)
-    return ranges | {tensor: _least_error(counts[tensor], ranges[tensor]) for tensor in counts}
+    chosen = {tensor: _least_error(counts[tensor], ranges[tensor]) for tensor in counts}
+    for tensor in _scores(network):
+        low, high = ranges[tensor]
+        chosen[tensor] = low * _SCORE_HEADROOM, high * _SCORE_HEADROOM
+    return ranges | chosen
+
+
+def _scores(network: Network) -> list[Tensor]:
+    """The unclipped results of layers with weights that leave the model or enter a softmax."""
+    ends = set(network.outputs)
+    for layer in reversed(network.layers):
+        is_softmax = layer.kind in ("SOFTMAX", "LOG_SOFTMAX")
+        if is_softmax or (layer.kind == "RESHAPE" and layer.output in ends):
+            ends.add(layer.inputs[0])
+    return [
+        layer.output
+        for layer in network.layers
+        if layer.output in ends and layer.kind in WEIGHT_AXIS and layer.clip == UNBOUNDED
+    ]
 
 
 def _least_error(histogram: Array, whole: Range) -> Range:

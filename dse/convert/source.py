@@ -1,6 +1,7 @@
 """What an importer hands over, and how it refuses."""
 
 import importlib
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -35,7 +36,7 @@ def refuse_nodes(model: str, problems: Sequence[str], cut: Sequence[str]) -> Inp
     count = "1 node" if len(problems) == 1 else f"{len(problems)} nodes"
     cure = "Replace them in the source model (docs/convert.md lists what converts)"
     if cut:
-        cure += f", or end the model before them with --outputs {' '.join(cut)}"
+        cure += f", or end the model before them with dse convert --outputs {shlex.join(cut)}"
     listing = "".join(f"  {problem}\n" for problem in problems)
     return InputError(f"{model} has {count} that cannot be converted:\n{listing}{cure}.")
 

@@ -107,7 +107,8 @@ def _fix_shape(value: onnx.ValueInfoProto, given: Shape | None, model: str) -> o
         if any(isinstance(dim, str) for dim in dims[1:]):
             example = ",".join(map(str, [dims[0] if isinstance(dims[0], int) else 1, *dims[1:]]))
             raise InputError(
-                f"{has}. Give numbers for its free dimensions: --input-shape {value.name}={example}"
+                f"{has}. Give numbers for its free dimensions: "
+                f"dse convert --input-shape {value.name}={example}"
             )
         given = tuple(1 if isinstance(dim, str) else dim for dim in dims)
     elif len(given) != len(dims) or any(

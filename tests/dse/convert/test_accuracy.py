@@ -87,3 +87,11 @@ def test_two_inputs_by_name_or_in_order(tmp_path):
     assert convert(path, tmp_path / "data.npz").tflite == model
     with pytest.raises(InputError, match="one array for each input: picture, offset"):
         convert(path, {"picture": data["picture"]})
+
+
+def test_scores_have_room_for_inputs_that_calibration_missed(tmp_path):
+    g = Graph()
+    # The two inputs reach their extremes only apart, so their sum can pass all that was seen.
+    path = g.save(tmp_path / "m.onnx", g.MatMul(g.input(1, 2), [[1.0, -1.0], [1.0, -1.0]]))
+    conversion = convert(path, np.float32([[1, 0], [0, 1], [-1, 0], [0, -1]]))
+    assert conversion.compare(conversion.load(np.float32([[0.6, 0.55]])))[0].max_error < 0.015

@@ -1,5 +1,6 @@
 """What an export needs to drop into a firmware project: build files, self-test, example, README."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import boards
 import codegen
-from codegen.emit.rendering import NOTICE
+from codegen.emit.rendering import NOTICE, comment
+from codegen.emit.selftest import selftest_input_count
 from codegen.graph import Array
 from dse import oracle
 from dse.export.library import Library
@@ -17,7 +19,7 @@ from dse.export.library import Library
 def project_files(library: Library) -> dict[str, str]:
     """By their path in the folder."""
     selftest, why_not = _selftest(library)
-    name = library.name
+    name, plan = library.name, library.plan
     values: dict[str, Any] = {
         "library": library,
         "name": name,
@@ -27,6 +29,8 @@ def project_files(library: Library) -> dict[str, str]:
         "by_rows": library.config.input.delivery == "rows",
         "c_files": [file for file in (*library.sources, *selftest) if file.endswith(".c")],
         "region": _region(library),
+        "input_count": len(plan.inputs) if plan else 1,
+        "selftest_runs": selftest_input_count(plan) + 1 if plan else None,
         "why_no_selftest": why_not,
     }
     templates = Environment(
@@ -36,7 +40,7 @@ def project_files(library: Library) -> dict[str, str]:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["thousands"] = "{:,}".format
+    templates.filters.update(thousands="{:,}".format, code=_code)
     paths = {
         "README.md": "README.md.j2",
         "CMakeLists.txt": "CMakeLists.txt.j2",
@@ -48,6 +52,11 @@ def project_files(library: Library) -> dict[str, str]:
     return selftest | {
         path: templates.get_template(template).render(values) for path, template in paths.items()
     }
+
+
+def _code(name: str) -> str:
+    """A name from the model, safe between backticks in a table."""
+    return re.sub(r"[`|]", "_", comment(name))[-60:]
 
 
 def _selftest(library: Library) -> tuple[dict[str, str], str | None]:

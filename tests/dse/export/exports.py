@@ -40,5 +40,5 @@ def snippet(folder, language, index=0):
 
 def run(*command, cwd):
     result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == 0, result.stdout[-2000:] + result.stderr
     return result.stdout

@@ -9,7 +9,7 @@ import pytest
 from boards.yaml_file import read_yaml
 from dse import oracle
 from dse.export import Figures, write_export
-from tests.dse.export import exports
+from tests.dse.export import emulator, exports
 from tests.dse.export.exports import run
 
 STRICT = ("-std=c11", "-Wall", "-Wextra", "-Werror")
@@ -44,7 +44,8 @@ def test_a_recursive_glob_finds_no_main(sound, tmp_path):
     run("gcc", *STRICT, "main.c", *sound.folder.rglob("*.c"), cwd=tmp_path)
 
 
-def test_cmake_builds_two_exports_into_a_cpp_program(root, sound, vision):
+@pytest.fixture(scope="module")
+def cmake_project(root, sound, vision):
     (root / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.13)\nproject(product C CXX)\n"
         "add_compile_options(-Wall -Wextra -Werror)\nadd_executable(firmware main.cpp)\n"
@@ -55,6 +56,11 @@ def test_cmake_builds_two_exports_into_a_cpp_program(root, sound, vision):
         "alignas(8) static unsigned char arena[SOUND_ARENA_BYTES + VISION_ARENA_BYTES];\n"
         "int main() { sound_run(arena); return sound_selftest(arena) | vision_selftest(arena); }\n"
     )
+    return root
+
+
+def test_cmake_builds_two_exports_into_a_cpp_program(cmake_project):
+    root = cmake_project
     options = ("-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     run("cmake", "-B", "build", *options, cwd=root)
     run("cmake", "--build", "build", cwd=root)
@@ -62,6 +68,22 @@ def test_cmake_builds_two_exports_into_a_cpp_program(root, sound, vision):
     for entry in json.loads((root / "build/compile_commands.json").read_text()):
         level = re.findall(r" (-O\w)", entry["command"])[-1]
         assert level == ("-O2" if "/sound/" in entry["file"] else "-O3")
+
+
+def test_cmake_builds_them_for_a_cortex_m4(cmake_project):
+    flags = f"{emulator.CPU_FLAGS['cortex-m4']} -mthumb"
+    (cmake_project / "arm.cmake").write_text(
+        "set(CMAKE_SYSTEM_NAME Generic)\nset(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)\n"
+        "set(CMAKE_C_COMPILER arm-none-eabi-gcc)\n"
+        # The C driver, so that no C++ library is needed.
+        "set(CMAKE_CXX_COMPILER arm-none-eabi-gcc)\n"
+        f'set(CMAKE_C_FLAGS "{flags}")\nset(CMAKE_CXX_FLAGS "{flags} -fno-exceptions")\n'
+        'set(CMAKE_EXE_LINKER_FLAGS "-nostartfiles -e main")\n'
+    )
+    options = ("-DCMAKE_TOOLCHAIN_FILE=arm.cmake", "-DCMAKE_BUILD_TYPE=Debug")
+    run("cmake", "-B", "arm", *options, cwd=cmake_project)
+    run("cmake", "--build", "arm", cwd=cmake_project)
+    assert "smlad" in run("arm-none-eabi-objdump", "-d", "arm/firmware", cwd=cmake_project)
 
 
 def test_the_zephyr_module_names_every_source(vision, tmp_path):

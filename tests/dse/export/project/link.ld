@@ -9,8 +9,8 @@ stack_top = ORIGIN(RAM) + LENGTH(RAM);
 
 SECTIONS {
     .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
-    .fast_code : { *(.fast_code) } > FAST
-    .external_flash : { *(.external_flash) } > EXTERNAL
+    .itcm : { *(.itcm) } > FAST
+    .qspi : { *(.qspi) } > EXTERNAL
     .bss (NOLOAD) : { bss_start = .; *(.bss*) . = ALIGN(4); bss_end = .; } > RAM
     .data : { *(.data*) } > RAM
 }

@@ -119,6 +119,16 @@ def transpose_conv(net):
 
 
 @case
+def upsampling_convolution(net):
+    """Strides within the kernel and deep inputs, as in a decoder."""
+    x = tensor(net, (pick(net, 1, 1, 2), *numbers(net, 1, 5), pick(net, 3, 4, 6, 8, 13)))
+    stride = numbers(net, 1, 3)
+    kernel = tuple(step + number(net, 0, 2) for step in stride)
+    layer = {"padding": pick(net, "same", "valid"), "activation": pick(net, *ACTIVATIONS)}
+    return net.transpose_conv(x, number(net, 1, 9), kernel, stride, **layer)
+
+
+@case
 def fully_connected(net):
     x = tensor(net, (*any_shape(net, number(net, 1, 3)), number(net, 1, 40)))
     layer = pick(net, {}, {"per_channel": True}, {"weight_type": "int4"}, {"bias": False})
@@ -259,6 +269,29 @@ def transpose(net):
 
 
 @case
+def channel_shuffle(net):
+    groups, channels, size = pick(net, 2, 3, 4, 17), number(net, 2, 30), numbers(net, 1, 4)
+    x = net.reshape(tensor(net, (1, *size, groups * channels)), (1, *size, groups, channels))
+    return net.reshape(net.transpose(x, (0, 1, 2, 4, 3)), (1, *size, -1))
+
+
+@case
+def wide_moves(net):
+    """Pixels long enough for the copy's loop, at every alignment."""
+    unit = pick(net, 1, 2, 4)
+    x = tensor(net, (1, *numbers(net, 2, 4), unit * number(net, 20, 40)))
+    edges = tuple(pick(net, 1, unit, unit) * size for size in numbers(net, 0, 30))
+    padded = net.pad(x, [(0, 0), (1, 0), (0, 1), edges], number(net, -128, 127))
+    other = net.constant(x.shape, scale=x.scale, zero_point=x.zero_point)
+    return [
+        net.strided_slice(padded, np.s_[:, :, :, unit * number(net, 0, 3) :: pick(net, 1, 1, 2)]),
+        net.strided_slice(x, np.s_[:, :, :, ::-1]),
+        net.concatenate([x, other, x]),
+        net.transpose(x, pick(net, (0, 2, 1, 3), (0, 3, 1, 2), (0, 1, 3, 2))),
+    ]
+
+
+@case
 def pad(net):
     x = tensor(net, pick(net, any_shape(net), (1, *any_shape(net, 3))))
     paddings = [pick(net, (0, 0), numbers(net, 0, 3)) for _ in x.shape]
@@ -315,11 +348,29 @@ def strided_slice_with_ellipsis(net):
     return net.strided_slice(x, pick(net, *keys))
 
 
+@case
+def strided_slice_by_offsets(net):
+    x = tensor(net, any_shape(net, low=2))
+    begins = [number(net, -size, size - 1) for size in x.shape]
+    spans = [(b % n, number(net, 1, n - b % n)) for b, n in zip(begins, x.shape, strict=True)]
+    reals = x.samples[:, *(np.s_[first : first + length] for first, length in spans)]
+    bounds = map(net.integers, (begins, [length for _, length in spans], [1] * len(begins)))
+    kept = {"scale": x.scale, "zero_point": x.zero_point}
+    return net.operator("STRIDED_SLICE", [x, *bounds], reals, {"offset": True}, **kept)
+
+
 def resize(net, bilinear):
     x = image(net)
     size = pick(net, numbers(net, 1, 17), (x.shape[1] * 2, x.shape[2] * 2))
     flags = pick(net, {}, {"align_corners": True}, {"half_pixel_centers": True})
     return net.resize(x, size, bilinear=bilinear, **flags)
+
+
+@case
+def bilinear_by_powers_of_two(net):
+    x = tensor(net, (pick(net, 1, 2), *numbers(net, 1, 4), pick(net, 4, 8, 12)))
+    size = tuple(side * pick(net, 1, 2, 2, 4, 8, 16) for side in x.shape[1:3])
+    return net.resize(x, size, bilinear=True, half_pixel_centers=pick(net, True, False))
 
 
 def requantize(net, source, result):
@@ -462,6 +513,13 @@ def int16_input(net):
     x = net.tensor(net.rng.normal(size=(1, 2, 3, 5)), dtype="int16", zero_point=0)
     net.declare_input(x)
     return net.unary("QUANTIZE", x)
+
+
+@case
+def moved_indices(net):
+    x = net.arg_max(tensor(net, (3, 30, 2, 4)), dtype=pick(net, "int32", "int64"))
+    turned = net.transpose(x, (0, 2, 1))
+    return [net.strided_slice(turned, np.s_[:, :, :: pick(net, -1, 2)]), net.concatenate([x, x])]
 
 
 @case

@@ -3,9 +3,13 @@
 MAX_FILE_BYTES = 128 << 20
 MAX_OPERATORS = 10_000
 MAX_TENSORS = 50_000
+MAX_LAYERS = 50_000
+"""A SPLIT becomes a layer for each output, and a long CONCATENATION several."""
 MAX_TENSOR_VALUES = 1 << 25
 MAX_RANK = 6
 MAX_SIDE = 1 << 18
 """The rows of an activation, counted over all its leading axes, or its columns."""
 MAX_CONSTANT_VALUES = 1 << 27
 """In all. A constant counts once for each operator that reads it, as each stores its own copy."""
+MAX_FOLDING_STEPS = 1 << 26
+"""The values gone through in computing all the operators whose inputs are constants."""

@@ -10,7 +10,8 @@ from codegen.errors import ModelError
 from codegen.graph import Graph, Layer, Tensor
 from codegen.importer import limits
 from codegen.importer.boundary import peel
-from codegen.importer.source import SourceModel, SourceOperator, read_source
+from codegen.importer.folding import folded, folding_steps
+from codegen.importer.source import SourceModel, SourceOperator, check_limit, read_source
 from codegen.operators import FOLDERS, IMPORTERS, Node, UnsupportedError
 from codegen.operators.node import quantized
 from codegen.operators.select import selection
@@ -51,7 +52,7 @@ def load(model: str | Path | bytes) -> Graph:
     source = read_source(model)
     lowering = _Lowering(source)
     problems = [
-        f"operator {info.index}, {info.operator} ({info.dtype} {info.name}): {info.problem}"
+        f"operator {info.index}, {info.operator} ({info.dtype} {_brief(info.name)}): {info.problem}"
         for info in lowering.operators
         if info.problem
     ]
@@ -65,18 +66,24 @@ def describe(model: str | Path | bytes) -> list[OperatorInfo]:
     return _Lowering(read_source(model)).operators
 
 
+def _brief(name: str) -> str:
+    """TensorFlow names a tensor after every operator that it fused. The first is enough."""
+    return f"{name.partition(';')[0]};..." if ";" in name and len(name) > 60 else name
+
+
 class _Lowering:
     """One walk over the operators, which notes every problem and goes on."""
 
     def __init__(self, source: SourceModel) -> None:
         self._source = source
         self._boundary = peel(source)
-        self._tensors = self._boundary.tensors
+        self.tensors = self._boundary.tensors
         self._inputs = self._ports(source.inputs)
         self._known = {*source.inputs, *(tensor.index for tensor in self._inputs)}
         self._known |= {tensor.index for tensor in source.tensors if tensor.data is not None}
         self._layers: list[Layer[Any]] = []
         self._writers: dict[int, SourceOperator] = {}
+        self._constant_values = self._folding_steps = 0
         self.operators = [self._lower(operator) for operator in source.operators]
 
     def boundary_problems(self) -> list[str]:
@@ -125,10 +132,11 @@ class _Lowering:
         node = Node(
             given.index,
             given.name,
-            tuple(self._tensors[i] if i >= 0 else None for i in given.inputs),
-            tuple(self._tensors[i] for i in given.outputs),
+            tuple(self.tensors[i] if i >= 0 else None for i in given.inputs),
+            tuple(self.tensors[i] for i in given.outputs),
             given.options,
             given.options_type,
+            len(self._layers),
         )
         problem = None
         if operator is not None:
@@ -138,12 +146,15 @@ class _Lowering:
                 problem = str(error)
                 if node.outputs and len(node.output.name) > 20:
                     problem = problem.replace(f"{node.output.name} ", "its output ", 1)
+                for tensor in filter(None, node.inputs):
+                    problem = problem.replace(tensor.name, _brief(tensor.name))
             self._writers |= dict.fromkeys(operator.outputs, original)
         self._known.update(original.outputs)
         if problem is None:
             self._layers += node.layers
+            check_limit(self._source.label, len(self._layers), limits.MAX_LAYERS, "layers")
             for index, tensor in node.results.items():
-                self._tensors[index] = tensor
+                self.tensors[index] = tensor
         output = self._source.tensors[original.outputs[0]] if original.outputs else _NO_TENSOR
         return OperatorInfo(
             original.index,
@@ -181,15 +192,27 @@ class _Lowering:
                 "it writes a tensor that already has a value; export the model again"
             )
         entry.importer(node)
+        self._fold_constants(node)
         for layer in node.layers:
-            if not layer.activations:
-                raise UnsupportedError("all its inputs are constants; fold it before exporting")
             for tensor in (layer.output, *layer.inputs):
                 if max(tensor.rows, tensor.columns) > limits.MAX_SIDE:
                     raise UnsupportedError(
                         f"{tensor.name} has more than {limits.MAX_SIDE:,} rows or columns; "
                         "use a smaller input"
                     )
+
+    def _fold_constants(self, node: Node) -> None:
+        """Folding makes constants that the file does not hold, so their limits are checked here."""
+        label, outputs = self._source.label, {tensor.index: tensor for tensor in node.outputs}
+        constant = [layer for layer in node.layers if not layer.activations]
+        self._constant_values += sum(t.size for t in node.inputs if t and t.data is not None)
+        check_limit(label, self._constant_values, limits.MAX_CONSTANT_VALUES, "constant values")
+        self._folding_steps += sum(map(folding_steps, constant))
+        self._folding_steps += sum(t.size for t in node.results.values() if t.data is not None)
+        check_limit(label, self._folding_steps, limits.MAX_FOLDING_STEPS, "steps on constants")
+        for layer in constant:
+            node.fold(folded(layer), outputs[layer.output.index])
+            node.layers.remove(layer)
 
     def _check_tensor(self, tensor: Tensor) -> None:
         if problem := self._source.problems.get(tensor.index):

@@ -63,7 +63,7 @@ class _DamagedError(Exception):
 def read_source(model: str | Path | bytes) -> SourceModel:
     label = "the model" if isinstance(model, bytes) else str(model)
     content = model if isinstance(model, bytes) else read_file(Path(model))
-    _check_limit(label, len(content), limits.MAX_FILE_BYTES, "bytes")
+    check_limit(label, len(content), limits.MAX_FILE_BYTES, "bytes")
     if content[4:8] != b"TFL3":
         raise ModelError(f"{label} is not a TFLite file. Give an int8 .tflite, or see dse convert.")
     try:
@@ -78,14 +78,14 @@ def read_source(model: str | Path | bytes) -> SourceModel:
 def read_file(path: Path) -> bytes:
     """A model file's content, unless it is too large."""
     try:
-        _check_limit(str(path), path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+        check_limit(str(path), path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
         with path.open("rb") as file:
             return file.read(limits.MAX_FILE_BYTES + 1)
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _check_limit(label: str, count: int, limit: int, what: str) -> None:
+def check_limit(label: str, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise ModelError(
             f"{label} has {count:,} {what}, and the limit is {limit:,}. Use a smaller model."
@@ -107,8 +107,8 @@ class _Reader:
         tensor_count, operator_count = graph.TensorsLength(), graph.OperatorsLength()
         if 4 * max(tensor_count, operator_count) > len(self.content):
             raise _DamagedError("it lists more tensors or operators than it can hold")
-        _check_limit(self.label, operator_count, limits.MAX_OPERATORS, "operators")
-        _check_limit(self.label, tensor_count, limits.MAX_TENSORS, "tensors")
+        check_limit(self.label, operator_count, limits.MAX_OPERATORS, "operators")
+        check_limit(self.label, tensor_count, limits.MAX_TENSORS, "tensors")
         tensors = tuple(self._tensor(model, graph.Tensors(i), i) for i in range(tensor_count))
         operators = tuple(
             self._operator(model, graph.Operators(i), i) for i in range(operator_count)
@@ -119,7 +119,7 @@ class _Reader:
         if not all(0 <= index < tensor_count for index in (*inputs, *outputs, *read, *written)):
             raise _DamagedError("it refers to a tensor that it does not have")
         values = sum(data.size for index in read if (data := tensors[index].data) is not None)
-        _check_limit(self.label, values, limits.MAX_CONSTANT_VALUES, "constant values")
+        check_limit(self.label, values, limits.MAX_CONSTANT_VALUES, "constant values")
         return SourceModel(self.label, tensors, operators, inputs, outputs, self.problems)
 
     def _spend(self, count: int) -> None:

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from codegen.graph import Array, OperatorT
+from codegen.kernels.gather import LONGEST_PATTERN, Gather
 from codegen.kernels.kernel import PORTABLE, Cost, Kernel, register
 from codegen.operators.concatenation import Concatenate
 from codegen.operators.pad import Pad
@@ -54,6 +57,13 @@ class Positions:
         return 0 if self.line else len(self.values) * (2 if self.ctype == "int16_t" else 4)
 
 
+class Piece(NamedTuple):
+    """A part of each output pixel, from the channel `start` on."""
+
+    start: int
+    gather: Gather
+
+
 class _Moving(Kernel[OperatorT]):
     @property
     def family(self) -> str:
@@ -65,73 +75,132 @@ class SelectCopy(_Moving[Select]):
 
     @cached_property
     def axes(self) -> dict[str, Positions]:
-        op = self.op
-        sources = {"row": op.rows.first, "column": op.columns.first, "channel": op.channels}
-        return {name: Positions(values) for name, values in sources.items()}
+        return {"row": Positions(self.op.rows.first), "column": Positions(self.op.columns.first)}
+
+    @cached_property
+    def pieces(self) -> dict[str, Piece]:
+        channels, output = self.op.channels, self.layer.output
+        first, end = Positions(channels).inside
+        item_bytes = output.pixel_bytes // output.channels
+        starts = (first * item_bytes, int(channels[first]) * item_bytes)
+        pitches = (self.layer.input.pixel_bytes, output.pixel_bytes)
+        pieces = {
+            "copy": Piece(first, Gather.of(channels[first:end], item_bytes, *starts, *pitches))
+        }
+        for name, start, count in (
+            ("pad_before", 0, first),
+            ("pad_after", end, len(channels) - end),
+        ):
+            if count:
+                pieces[name] = Piece(start, Gather.run(count, len(channels), fill=self.op.fill))
+        return pieces
 
     @property
-    def by_words(self) -> bool:
-        """Whether each pixel is a run of whole, aligned words."""
-        channels, source = self.axes["channel"], self.layer.input
-        if source.dtype != "int8" or channels.has_fill or (channels.line or (0,))[:2] != (1, 1):
-            return False
-        return not (source.channels | len(channels.values) | int(channels.values[0])) % 4
+    def padding(self) -> Gather | None:
+        """What fills a pixel that has no source."""
+        padded = any(axis.has_fill for axis in self.axes.values())
+        return Gather.run(self.layer.output.pixel_bytes, fill=self.op.fill) if padded else None
 
     @property
+    def _repeats(self) -> bool:
+        """Whether a column's source takes a division or a table."""
+        line = self.axes["column"].line
+        return line is None or line[1] > 1
+
+    @cached_property
     def cost(self) -> Cost:
-        channels = self.layer.output.channels
-        pixel = 14 + (2 * channels if self.by_words else 7 * channels)
-        cycles = self.work.pixels * pixel + 15 * self.work.rows + CALL_CYCLES * self.work.calls
-        return Cost(cycles, 140 + sum(axis.table_bytes for axis in self.axes.values()))
+        gathers = [piece.gather for piece in self.pieces.values()]
+        pixel = sum(gather.cycles for gather in gathers) + 7 + 3 * self._repeats
+        if self.padding:
+            inside = prod(float((axis.values != FILL).mean()) for axis in self.axes.values())
+            pixel = inside * pixel + (1 - inside) * (self.padding.cycles + 7) + 6
+            gathers.append(self.padding)
+        cycles = self.work.pixels * pixel + 12 * self.work.rows + CALL_CYCLES * self.work.calls
+        tables = sum(axis.table_bytes for axis in self.axes.values())
+        return Cost(cycles, 60 + tables + sum(gather.code_bytes for gather in gathers))
 
 
 class ConcatenateCopy(_Moving[Concatenate]):
     template = "concatenate.c.j2"
 
-    @property
-    def by_words(self) -> bool:
-        return all(
-            part.dtype == "int8" and part.data is None and part.channels % 4 == 0
-            for part in self.layer.inputs
-        )
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        output, pieces, start = self.layer.output, [], 0
+        item_bytes = output.pixel_bytes // output.channels
+        for part in self.layer.inputs:
+            # A constant is aligned only as its type demands.
+            alignment = 4 if part.data is None else item_bytes
+            offsets = (start * item_bytes, output.pixel_bytes, alignment)
+            pieces.append(Piece(start, Gather.run(part.pixel_bytes, *offsets)))
+            start += part.channels
+        return pieces
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
-        parts, channels = self.layer.inputs, self.layer.output.channels
-        pixel = 8 * len(parts) + (2 * channels if self.by_words else 7 * channels)
-        cycles = self.work.pixels * pixel + 15 * self.work.rows + CALL_CYCLES * self.work.calls
-        return Cost(cycles, 60 + 36 * len(parts))
+        pixel = 5 + sum(piece.gather.cycles + 1 for piece in self.pieces)
+        cycles = self.work.pixels * pixel + 12 * self.work.rows + CALL_CYCLES * self.work.calls
+        return Cost(cycles, 40 + sum(piece.gather.code_bytes + 8 for piece in self.pieces))
 
 
 class TransposeCopy(_Moving[Transpose]):
     template = "transpose.c.j2"
 
-    @property
-    def loops(self) -> list[tuple[int, int]]:
-        """The count and the input stride of each loop. Axes that stay together share one."""
-        loops = [(1, 0)]
-        for size, stride in zip(self.layer.output.shape, self.op.strides, strict=True):
+    @cached_property
+    def nest(self) -> tuple[list[tuple[int, int]], Gather]:
+        """The count and the input stride of each loop, and the copy inside them."""
+        output, loops = self.layer.output, [(1, 0)]
+        for size, stride in zip(output.shape, self.op.strides, strict=True):
+            # Axes that stay together share a loop.
             if loops[-1][0] == 1 or loops[-1][1] == size * stride:
                 loops[-1] = loops[-1][0] * size, stride
             elif size > 1:
                 loops.append((size, stride))
-        return loops
+        count, stride = loops.pop()
+        positions = np.arange(count) * stride
+        if loops and stride > 1 and count <= LONGEST_PATTERN:
+            count, stride = loops.pop()
+            positions = (np.arange(count)[:, None] * stride + positions).ravel()
+        return loops, Gather.of(positions, output.pixel_bytes // output.channels)
+
+    @cached_property
+    def pixel(self) -> Gather:
+        """In patches and streams, the copy of one output pixel."""
+        output = self.layer.output
+        positions = np.arange(output.channels) * self.op.strides[-1]
+        return Gather.of(positions, output.pixel_bytes // output.channels, 1)
+
+    @property
+    def copies(self) -> int:
+        return prod(count for count, _ in self.nest[0])
 
     @property
     def cost(self) -> Cost:
-        size = self.layer.output.size
-        return Cost(
-            8 * size + 7 * size // self.loops[-1][0] + CALL_CYCLES, 30 + 20 * len(self.loops)
-        )
+        if self.work.mode != "whole":
+            cycles = self.work.pixels * (self.pixel.cycles + 7) + 12 * self.work.rows
+            return Cost(cycles + CALL_CYCLES * self.work.calls, 60 + self.pixel.code_bytes)
+        loops, gather = self.nest
+        cycles = self.copies * (gather.cycles + 7) + CALL_CYCLES
+        return Cost(cycles, 10 + 20 * len(loops) + gather.code_bytes)
 
 
 class BlockMoveCopy(_Moving[BlockMove]):
     template = "block_move.c.j2"
 
     @property
+    def copy(self) -> Gather:
+        return Gather.run(self.layer.output.channels)
+
+    @property
+    def padding(self) -> Gather:
+        return Gather.run(self.layer.output.channels, fill=self.layer.output.zero_point)
+
+    @property
     def cost(self) -> Cost:
-        dealt = self.layer.output if self.op.to_batch else self.layer.input
-        return Cost(dealt.rows * dealt.columns * (18 + 7 * dealt.channels) + CALL_CYCLES, 200)
+        source, output = self.layer.input, self.layer.output
+        copied, dealt = sorted(tensor.rows * tensor.columns for tensor in (source, output))
+        padded = (dealt - copied) * self.op.to_batch
+        cycles = copied * self.copy.cycles + padded * self.padding.cycles + 18 * dealt
+        return Cost(cycles + CALL_CYCLES, 130 + self.copy.code_bytes + self.padding.code_bytes)
 
 
 register(Select, PORTABLE, SelectCopy)

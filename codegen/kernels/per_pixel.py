@@ -1,11 +1,15 @@
 """Plain C kernels that work on each pixel alone: softmax, ARG_MAX, PRELU and 16-bit QUANTIZE."""
 
+import numpy as np
+
+from codegen.graph import Array
 from codegen.kernels.kernel import PORTABLE, Cost, Kernel, Order, register
 from codegen.kernels.moving import CALL_CYCLES
 from codegen.operators.arg_max import ArgMax
 from codegen.operators.prelu import Prelu
 from codegen.operators.quantize import Requantize
 from codegen.operators.softmax import LogSoftmax, Softmax
+from codegen.quantization import rescale
 
 
 class SoftmaxKernel(Kernel[Softmax]):
@@ -21,7 +25,8 @@ class SoftmaxKernel(Kernel[Softmax]):
 
     @property
     def cost(self) -> Cost:
-        pixel = 55 * self.layer.output.channels + (300 if self.logarithmic else 150)
+        each, once = (38, 215) if self.logarithmic else (44, 95)
+        pixel = each * self.layer.output.channels + once
         flash = 4 * len(self.op.exponentials) + (800 if self.logarithmic else 420)
         return Cost(self.work.pixels * pixel + CALL_CYCLES * self.work.calls, flash)
 
@@ -31,7 +36,9 @@ class ArgMaxKernel(Kernel[ArgMax]):
 
     @property
     def cost(self) -> Cost:
-        pixel = 11 * self.layer.input.channels + 8 * self.layer.output.channels
+        # GCC peels a loop of two turns.
+        each = 11 if self.op.count > 3 else 6
+        pixel = each * self.layer.input.channels + 2 * self.layer.output.channels
         return Cost(self.work.pixels * pixel + CALL_CYCLES * self.work.calls, 110)
 
 
@@ -43,9 +50,15 @@ class PreluKernel(Kernel[Prelu]):
         return "pixels" if self.op.is_rowwise(self.layer) else "any"
 
     @property
+    def positives(self) -> Array:
+        values, output = np.arange(128 - self.layer.input.zero_point), self.layer.output
+        scaled = rescale(values, *self.op.positive_scaling)
+        return np.asarray(np.clip(scaled + output.zero_point, *output.limits))
+
+    @property
     def cost(self) -> Cost:
-        cycles = self.work.pixels * (30 * self.layer.output.channels + 10)
-        return Cost(cycles + CALL_CYCLES * self.work.calls, 200)
+        cycles = self.work.pixels * (19 * self.layer.output.channels + 16)
+        return Cost(cycles + CALL_CYCLES * self.work.calls, 120 + 128 - self.layer.input.zero_point)
 
 
 class RequantizeKernel(Kernel[Requantize]):
@@ -53,7 +66,7 @@ class RequantizeKernel(Kernel[Requantize]):
 
     @property
     def cost(self) -> Cost:
-        cycles = 20 * self.work.pixels * self.layer.output.channels
+        cycles = self.work.pixels * (15 * self.layer.output.channels + 6)
         return Cost(cycles + CALL_CYCLES * self.work.calls, 130)
 
 

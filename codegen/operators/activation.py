@@ -67,7 +67,7 @@ def _emit_sigmoid(node: Node, fraction_bits: int, zero_point: int) -> None:
     emit_table(node, np.select([x <= -radius, x >= radius], [-128, 127], codes))
 
 
-@imports("HARD_SWISH")
+@imports("HARD_SWISH", note="the output may have its own scale")
 def _import_hard_swish(node: Node) -> None:
     """x × gate, where the gate rises from 0 at −3 to 1 at 3. TFLite works in 16 bits here."""
     source, output = int8(node.input(0)), int8(node.output)

@@ -19,6 +19,9 @@ from codegen.operators.node import (
     same_quantization,
 )
 
+# Each is an argument of the layer's function. More would outgrow the stated stack.
+_MOST_ACTIVATIONS = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Concatenate(Elementwise):
@@ -61,4 +64,21 @@ def _emit(node: Node, parts: list[Tensor], axis: int) -> None:
         node.alias(parts[0])
     else:
         *pixels, joined = (t.view(*outer, t.size // prod(outer)) for t in (*parts, output))
+        while len(groups := _grouped(pixels)) > 1:
+            pixels = []
+            for group in groups:
+                pixels.append(node.intermediate(joined, *outer, sum(t.channels for t in group)))
+                node.emit(Concatenate(), tuple(group), pixels[-1])
         node.emit(Concatenate(), tuple(pixels), joined)
+
+
+def _grouped(parts: list[Tensor]) -> list[list[Tensor]]:
+    groups: list[list[Tensor]] = [[]]
+    activations = 0
+    for part in parts:
+        if part.data is None:
+            if activations == _MOST_ACTIVATIONS:
+                groups.append([])
+            activations = activations % _MOST_ACTIVATIONS + 1
+        groups[-1].append(part)
+    return groups

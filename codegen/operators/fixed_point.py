@@ -1,6 +1,7 @@
 """The Q-format functions that TFLite's LOGISTIC, TANH and SOFTMAX are defined by.
 
-They run while the code is generated, to fill tables. Values are 32-bit numbers in int64 arrays.
+They run while the code is generated, to fill tables and to fold constants. Values are 32-bit
+numbers in int64 arrays.
 """
 
 import math
@@ -43,13 +44,37 @@ def exp_of_negative(x: Array, integer_bits: int) -> Array:
 
 
 def logistic(x: Array, integer_bits: int) -> Array:
-    positive = np.minimum(_two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits)) << 1, ONE)
+    positive = reciprocal(exp_of_negative(-np.abs(x), integer_bits))
     return np.asarray(np.select([x > 0, x < 0], [positive, ONE - positive], 1 << 30))
 
 
 def tanh(x: Array, integer_bits: int) -> Array:
     ratio = _two_over_one_plus(exp_of_negative(-np.abs(x), integer_bits + 1))
     return np.asarray(np.sign(x) * np.minimum((ratio - (1 << 29)) << 2, ONE))
+
+
+def reciprocal(x: Array) -> Array:
+    """1 / (1 + x), for x from 0 to 1."""
+    return np.asarray(np.minimum(_two_over_one_plus(x) << 1, ONE))
+
+
+def leading_zeros(positive: Array) -> Array:
+    return np.asarray(32 - np.frexp(positive)[1], np.int64)
+
+
+def logarithm(x: Array) -> Array:
+    """From 12 integer bits to 5, for x ≥ 1. The twin of `logarithm` in softmax.c.j2."""
+    root_half, fourth_root_half = _constant(0.5**0.5), _constant(0.5**0.25)
+    zeros, spare = leading_zeros(x), leading_zeros(multiply(x, root_half)) - 1
+    rest = np.minimum(multiply(x << (zeros - 1), root_half) << 1, np.minimum(x << spare, ONE))
+    power = np.maximum(((12 - zeros) << 25) + 2**23, ((12 - spare) << 25) - 2**23)
+
+    middle, q = (rest + fourth_root_half + 1) >> 1, (rest - fourth_root_half) * 2
+    square = multiply(q, q)
+    numerator = multiply(q, rest) + multiply(multiply(q, square), 117049297)
+    excess = multiply(middle, 1057819769 + q + multiply(127690142, square)) + multiply(638450708, q)
+    fraction = multiply(shift_right(numerator, 6), reciprocal(excess))
+    return np.asarray((multiply(power, _constant(math.log(2))) + fraction) * 2)
 
 
 def _constant(real: float, integer_bits: int = 0) -> int:

@@ -37,6 +37,7 @@ class Node:
     outputs: tuple[Tensor, ...]
     options_table: Any
     options_type: str
+    layers_before: int
     layers: list[Layer[Any]] = field(default_factory=list)
     results: dict[int, Tensor] = field(default_factory=dict)
     """Outputs that need no layer: views of other tensors, and constants."""
@@ -85,6 +86,10 @@ class Node:
 
     def emit(self, op: Operator, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         self.layers.append(Layer(self.index, self.operator, op, inputs, output, len(self.layers)))
+
+    def intermediate(self, like: Tensor, *shape: int) -> Tensor:
+        """An output for its next layer that the source file does not have."""
+        return replace(like, index=-2 - self.layers_before - len(self.layers), shape=shape)
 
     def alias(self, tensor: Tensor, output: Tensor | None = None) -> None:
         """The output is `tensor`'s bytes in the output's shape."""

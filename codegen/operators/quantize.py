@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from codegen.graph import Array, Tensor
 from codegen.operators.elementwise import Elementwise
 from codegen.operators.node import (
     Node,
@@ -31,17 +32,24 @@ class Requantize(Elementwise):
     scaling: tuple[int, int]
 
 
+def quantize_floats(reals: Array, scale: float, zero_point: int, dtype: str) -> Array:
+    """As TFLite's QUANTIZE does it: divide in float32, and round ties away from zero."""
+    codes = np.iinfo(dtype)
+    with np.errstate(over="ignore"):
+        steps = (reals.astype(np.float32) / np.float32(scale)).astype(np.float64)
+    rounded = np.trunc(steps + np.copysign(0.5, steps))
+    return np.asarray(np.clip(rounded + zero_point, codes.min, codes.max), dtype)
+
+
 @imports(
     "QUANTIZE",
-    note="int8 to and from int8, uint8 and int16; from float32 on a model's input",
+    note="int8 to and from int8, uint8 and int16; from float32 on a model's input or a constant",
 )
 def _import_quantize(node: Node) -> None:
     source = node.input(0)
     if source.dtype == "float32":
-        int8(node.output)
-        raise UnsupportedError(
-            f"{source.name} is float32 inside the model; quantise the whole model to int8"
-        )
+        _fold_floats(node, source, int8(node.output))
+        return
     quantized(source, *_RESULT_TYPES)
     output = quantized(node.output, *_RESULT_TYPES[source.dtype])
     low, high = source.limits
@@ -51,6 +59,14 @@ def _import_quantize(node: Node) -> None:
     else:
         centred = np.arange(low, high + 1) - source.zero_point
         emit_table(node, rescale(centred, *factor) + output.zero_point)
+
+
+def _fold_floats(node: Node, source: Tensor, output: Tensor) -> None:
+    if source.data is None or not np.isfinite(source.data).all():
+        raise UnsupportedError(
+            f"{source.name} is float32 inside the model; quantise the whole model to int8"
+        )
+    node.fold(quantize_floats(source.data, output.scale, output.zero_point, output.dtype))
 
 
 @imports("DEQUANTIZE", note="to float32 on a model's output")

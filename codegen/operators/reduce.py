@@ -65,10 +65,11 @@ def _as_pooling(node: Node) -> tuple[Tensor, Tensor, Slide, Slide]:
     if any(shape[axis] > 1 for axis in kept if spread[0] < axis < spread[-1]):
         # Kept axes lie between reduced ones, so the reduced ones are first moved to the end.
         order, inner = [*kept, *sorted(reduced)], 1
-        moved = replace(
-            source, index=-2 - node.index, shape=tuple(shape[a] for a in order), data=None
-        )
-        node.emit(transposition(source, order), (source,), moved)
+        moved = node.intermediate(source, *(shape[axis] for axis in order))
+        if source.data is None:
+            node.emit(transposition(source, order), (source,), moved)
+        else:
+            moved = replace(moved, data=source.data.transpose(order))
         source = moved
     outer, count = output.size // inner, source.size // output.size
     return source.view(outer, count, inner), output.view(outer, 1, inner), Slide(), Slide(count)

@@ -84,7 +84,7 @@ def emit_selection(node: Node, source: Tensor, picks: Sequence[Array], output: T
         node.emit(selection(source.shape, picks), (source,), output.view(*shape))
 
 
-@imports("SLICE")
+@imports("SLICE", note="any axes")
 def _import_slice(node: Node) -> None:
     source = node.input(0)
     begins, sizes = (node.integers(slot, count=len(source.shape)) for slot in (1, 2))
@@ -98,11 +98,9 @@ def _import_slice(node: Node) -> None:
     emit_selection(node, source, picks, node.output)
 
 
-@imports("STRIDED_SLICE", note="negative strides and all five masks")
+@imports("STRIDED_SLICE", note="negative strides, all five masks, `offset`")
 def _import_strided_slice(node: Node) -> None:
     source, options = node.input(0), node.options(tflite.StridedSliceOptions)
-    if options.Offset():
-        raise UnsupportedError("its ends are offsets; export it with absolute ends")
     begins = node.integers(1)
     bounds = zip(begins, *(node.integers(slot, count=len(begins)) for slot in (2, 3)), strict=True)
     key = [_index_entry(options, 1 << bit, *bound) for bit, bound in enumerate(bounds)]
@@ -131,7 +129,11 @@ def _index_entry(options: Any, bit: int, begin: int, end: int, stride: int) -> A
         return None
     start = None if options.BeginMask() & bit else begin
     if not options.ShrinkAxisMask() & bit:
-        return slice(start, None if options.EndMask() & bit else end, stride)
+        stop = None if options.EndMask() & bit else end
+        if options.Offset() and stop is not None:
+            origin = -(stride < 0) if start is None else start
+            stop = None if origin < 0 <= origin + end else origin + end
+        return slice(start, stop, stride)
     if stride != 1:
         raise UnsupportedError("an axis that it drops must have stride 1; export the model again")
     return start or 0

@@ -3,15 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
-from codegen.graph import Operator, Tensor
+import numpy as np
+
+from codegen.graph import Layer, Operator, Tensor
 from codegen.operators.node import Node, UnsupportedError, axis_of, imports, movable, require_shape
+from codegen.operators.select import emit_selection
+
+# A channel shuffle stays within each pixel. As a selection it can run in patches and streams.
+_SHUFFLE, _MAX_SHUFFLED_GROUPS = [0, 1, 2, 4, 3], 16
 
 
 @dataclass(frozen=True, eq=False)
 class Transpose(Operator):
     strides: tuple[int, ...]
     """For each axis of the output, how many elements a step along it moves in the input."""
+
+    def is_rowwise(self, layer: Layer[Any]) -> bool:
+        """An NCHW image is read whole, but its NHWC copy need never be."""
+        shape = layer.output.shape
+        return len(shape) == 4 and shape[0] == 1 and self.strides[1:3] == (shape[2], 1)
 
 
 @imports("TRANSPOSE", note="any order of axes")
@@ -27,6 +39,11 @@ def _import_transpose(node: Node) -> None:
         node.fold(source.data.transpose(order))
     elif moved == sorted(moved):
         node.alias(source)
+    elif order == _SHUFFLE and output.channels <= _MAX_SHUFFLED_GROUPS:
+        pixels = source.view(*source.shape[:3], prod(source.shape[3:]))
+        picks = [np.arange(size) for size in pixels.shape]
+        picks[3] = picks[3].reshape(source.shape[3:]).T.ravel()
+        emit_selection(node, pixels, picks, output)
     else:
         node.emit(transposition(source, order), (source,), output)
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from codegen.operators.quantize import quantize_floats
 from dse.errors import InputError
 
 Array = NDArray[Any]
@@ -41,12 +42,7 @@ class InputSpec:
 
 
 def quantize(reals: Array, spec: Spec) -> Array:
-    """As TFLite's QUANTIZE does it: divide in float32, and round ties away from zero."""
-    codes = np.iinfo(spec.dtype)
-    with np.errstate(over="ignore"):
-        steps = (reals.astype(np.float32) / np.float32(spec.scale)).astype(np.float64)
-    rounded = np.trunc(steps + np.copysign(0.5, steps))
-    return np.asarray(np.clip(rounded + spec.zero_point, codes.min, codes.max), spec.dtype)
+    return quantize_floats(reals, spec.scale, spec.zero_point, spec.dtype)
 
 
 def describe(spec: Spec) -> str:

@@ -112,7 +112,6 @@ def convolution():
         ("depthwise", options(depthMultiplier=7), "depth multiplier"),
         ("fully_connected", options(weightsFormat=1), "shuffled"),
         ("fully_connected", options(quantSpec=[1]), "newer than this dse"),
-        ("strided_slice", options(offset=True), "offsets"),
         ("concatenation", options(fusedActivationFunction=1), "fused activation"),
         ("concatenation", tensor(None, scale=[7.0]), "share a scale"),
         ("reduce_max", tensor(None, scale=[7.0]), "share a scale"),

@@ -95,7 +95,9 @@ def further_layer(net, x):
         lambda: net.mul(x, net.unary("LOGISTIC", x)),
         lambda: net.unary("QUANTIZE", net.unary("QUANTIZE", x, dtype="int16", zero_point=0)),
         lambda: net.sub(x, net.reduce_max(x, pick(net, [1], [1, 2], [1, 3], [3]), True)),
-        lambda: net.transpose(x, (0, 2, 1, 3)),
+        lambda: net.transpose(x, pick(net, (0, 2, 1, 3), (0, 2, 3, 1), (0, 2, 3, 1))),
+        lambda: net.transpose_conv(x, 5, numbers(net, 2, 4), 2, padding=padding),
+        lambda: net.resize(net.conv(x, 4), (2 * height, 2 * width), bilinear=True),
     ]
     return pick(net, *layers)()
 
@@ -133,6 +135,16 @@ def test_dilation_spelt_as_space_to_batch_becomes_one_convolution(name):
     for seed in range(5):
         plan = codegen.plan(codegen.load(operator_cases.make(name, seed).model), codegen.Config())
         assert not [layer for layer in plan.layers if "BATCH" in layer.operator]
+
+
+@pytest.mark.parametrize("count", [12, 13, 150])
+def test_a_long_concatenation_stays_within_the_stack(count):
+    net = Network()
+    inputs = [net.input((1, 3, 2, channels), zero_point=0) for channels in (1, 4, 6)]
+    parts = [pick(net, *inputs) for _ in range(count)]
+    parts.insert(12, net.constant((1, 3, 2, 2)))
+    plan, program = assert_exact(net.build(net.concatenate(parts)), target=CortexM4)
+    assert program.stack_bytes <= plan.stack_bytes
 
 
 def test_shape_arithmetic_costs_no_layer():

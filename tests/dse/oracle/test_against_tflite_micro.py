@@ -12,8 +12,10 @@ pytest.importorskip("tflite_micro", reason="its wheel exists only for Linux on x
 BEYOND_TFLITE_MICRO = {
     "arg_max_int64": "refuses",
     "fully_connected_int4_per_channel": "refuses",
+    "moved_indices": "refuses",
     "relu_n1_to_1": "refuses",
     "strided_slice_with_ellipsis": "refuses",
+    "strided_slice_by_offsets": "refuses",
     "uint8_to_uint8": "refuses",
     "no_bias": "crashes",
     "wide_softmax": "aborts",

@@ -80,7 +80,7 @@ def verify(
     from dse.data import ImageOptions
     from dse.verify import Check, report
     from dse.verify.subject import load_subject
-    from dse.verify.verification import check_labels, verify_plan
+    from dse.verify.verification import check_labels, names_a_class, verify_plan
 
     if farm and not board:
         raise InputError("--farm needs --board too, to say which kind of board to take.")
@@ -95,8 +95,11 @@ def verify(
     for remark in (*source.notes, *source.remarks):
         typer.echo(printable(remark), err=True)
     plan = _plan(source, chip, config, update or [], max_sram, any_region=board is None)
-    if dataset.labels is not None:
-        check_labels(dataset.labels, plan.outputs[0])
+    labels = dataset.labels if names_a_class(plan.outputs[0]) else None
+    if labels is not None:
+        check_labels(labels, plan.outputs[0])
+    elif dataset.labels is not None:
+        typer.echo("The labels are not used: the first output is not one row of scores.", err=True)
     if out:
         _keep(source.data, out)
 
@@ -108,7 +111,7 @@ def verify(
     typer.echo(f"Running {source.name} on {chip.name}, with {seeded}{own} ...", err=True)
     with hil.Bench(target, stations) as bench:
         result = verify_plan(bench, check, plan)
-    typer.echo("\n\n".join(report.sections(result, dataset.names, dataset.labels)))
+    typer.echo("\n\n".join(report.sections(result, dataset.names, labels)))
     close = _compare_with_source(subject, rtol, atol)
     if result.difference or not close:
         raise typer.Exit(1)

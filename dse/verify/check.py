@@ -1,6 +1,6 @@
 """Compares a run on a board with the oracle. The search and `dse verify` share this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -79,8 +79,17 @@ class Check:
         ]
         self._evaluate = lru_cache(_CACHED_EVALUATIONS)(self._evaluate_afresh)
 
-    def job(self, plan: codegen.Plan, label: str = "", keep_outputs: bool = False) -> hil.Job:
-        """The timed and the traced build of `plan`, with every input."""
+    def job(
+        self,
+        plan: codegen.Plan,
+        label: str = "",
+        keep_outputs: bool = False,
+        sources: Mapping[str, str] | None = None,
+    ) -> hil.Job:
+        """The timed and the traced build of `plan`, with every input.
+
+        `sources` is what `codegen.generate(plan)` gives, for a caller that has it already.
+        """
         explicit = (
             hil.Explicit(
                 tuple(
@@ -91,7 +100,7 @@ class Check:
             for sample in self.samples
         )
         return hil.Job(
-            files=codegen.generate(plan) | codegen.generate_traced(plan),
+            files={**(sources or codegen.generate(plan)), **codegen.generate_traced(plan)},
             inputs=tuple(hil.Input(tensor.shape, tensor.dtype) for tensor in plan.inputs),
             stimuli=(*self.seeded, *explicit),
             opt_level=plan.config.opt_level,

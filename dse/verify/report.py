@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+import codegen
 from codegen.graph import Array
-from dse.tables import shape_text, table
+from dse.tables import patches_text, shape_text, table
 from dse.verify.check import Comparison
-from dse.verify.verification import Verification, predicted_class
+from dse.verify.verification import Verification, names_a_class, predicted_class
 
 _SAMPLES_SHOWN = 20
 _VALUES_SHOWN = 12
@@ -15,11 +16,12 @@ _NAME_WIDTH = 48
 def sections(result: Verification, names: Sequence[str], labels: Array | None) -> Iterator[str]:
     """Paragraphs, the verdict last. `names` and `labels` are those of the user's samples."""
     comparison = result.comparison
+    yield _build(comparison.plan)
     yield _layers(comparison)
     yield _outputs(comparison)
     first = comparison.plan.outputs[0]
     classes = [predicted_class(outputs[0], first) for outputs in result.outputs]
-    if 0 < len(names) <= _SAMPLES_SHOWN and first.size == first.channels:
+    if 0 < len(names) <= _SAMPLES_SHOWN and names_a_class(first):
         yield table(
             ("sample", "class", *["label"] * (labels is not None), _short(first.name)),
             (
@@ -48,6 +50,16 @@ def sections(result: Verification, names: Sequence[str], labels: Array | None) -
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _build(plan: codegen.Plan) -> str:
+    config = plan.config
+    streams = sum(step.stage.streamed for step in plan.stages)
+    return (
+        f"Patches: {patches_text(config.n_patches, config.split_index)}. "
+        f"Streams: {streams or 'none'}. SRAM: {plan.sram_bytes:,} bytes. "
+        f"Built at -{config.opt_level}."
+    )
 
 
 def _layers(comparison: Comparison) -> str:

@@ -56,6 +56,11 @@ def predicted_class(values: Array, output: codegen.Tensor) -> int:
     return int((values.item() - output.zero_point) * output.scale > 0.5 * is_probability)
 
 
+def names_a_class(output: codegen.Tensor) -> bool:
+    """Whether it is one row of scores or one index, and not a map, a list of boxes or a batch."""
+    return output.size == (max(output.shape, default=1) if output.scale else 1)
+
+
 def check_labels(labels: Array, output: codegen.Tensor) -> None:
     """Accuracy is taken from the first output, so labels must name its classes."""
     classes = max(output.size, 2) if output.scale else 2**31

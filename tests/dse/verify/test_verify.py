@@ -69,6 +69,18 @@ def test_an_exact_build_with_labelled_samples(bench, model, file, tmp_path, caps
     assert "Exact: 4 layers and 1 output equal the oracle's on 7 inputs." in printed
 
 
+def test_labels_give_no_accuracy_for_a_map(bench, tmp_path, capsys):
+    net = Network()
+    (tmp_path / "map.tflite").write_bytes(net.build(net.conv(net.input((1, 4, 4, 3)), 2)))
+    np.savez(tmp_path / "set.npz", x=np.zeros((2, 4, 4, 3)), labels=[0, 1])
+    arguments = ["--inputs", str(tmp_path / "set.npz"), "-u", "n_patches=2"]
+    assert main(["verify", str(tmp_path / "map.tflite"), *arguments]) == 0
+    printed, remarks = capsys.readouterr()
+    assert printed.startswith("Patches: 2x2, split 1.")
+    assert "Accuracy" not in printed
+    assert "The labels are not used" in remarks
+
+
 @pytest.mark.parametrize(
     "updates",
     [

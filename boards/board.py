@@ -1,7 +1,8 @@
 """A board's folder, read whole, so that it can travel to a host that does not have it."""
 
 import hashlib
-from dataclasses import asdict, dataclass, replace
+import os
+from dataclasses import asdict, dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Board:
     facts: Facts
     startup: str | None  # C source
     platform: str | None  # the chip's part of a Renode platform; None for silicon alone
+    scripts: dict[str, str] = field(hash=False)  # those of probe.openocd that lie in its folder
 
     @property
     def core(self) -> Core:
@@ -155,6 +157,11 @@ def load(name_or_path: str | Path, relative_to: Path | None = None) -> Board:
         facts=facts,
         startup=_read_text(folder / facts.startup, path) if facts.startup else None,
         platform=_read_text(folder / PLATFORM_FILE, path) if has_platform else None,
+        scripts={
+            name: _read_text(folder / name, path)
+            for name in facts.probe.openocd
+            if os.path.isfile(folder / name)  # noqa: PTH113 (false, too, for an impossible name)
+        },
     )
     try:
         board.check_clock(board.clock_hz)

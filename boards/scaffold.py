@@ -16,14 +16,13 @@ def copy_board(like: Board, folder: Path, *, with_platform: bool = True) -> list
     facts = (like.folder / FACTS_FILE).read_text(encoding="utf-8-sig")
     facts = re.sub(r"(?m)^startup:.*$", "startup: clock.c", facts)
     facts = re.sub(r"(?m)^description:.*$", f"description: like {like.name}", facts)
-    files = {
-        FACTS_FILE: facts,
-        "clock.c": like.startup,
-        PLATFORM_FILE: like.platform if with_platform else None,
-    }
+    files = {"clock.c": like.startup, PLATFORM_FILE: like.platform if with_platform else None}
+    for name, script in like.scripts.items():
+        facts = facts.replace(name, Path(name).name)
+        files[Path(name).name] = script
     folder.mkdir(parents=True, exist_ok=True)
     written = []
-    for name, text in files.items():
+    for name, text in {FACTS_FILE: facts, **files}.items():
         if text is not None:
             (folder / name).write_text(text, encoding="utf-8")
             written.append(folder / name)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -21,6 +21,7 @@ class Section(BaseModel):
     """A mapping in a user's file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+    verbatim: ClassVar[tuple[str, ...]] = ()  # keys, at any depth, whose values are always text
 
     @model_validator(mode="before")
     @classmethod
@@ -44,7 +45,7 @@ SectionT = TypeVar("SectionT", bound=Section)
 def read_file(path: Path, kind: type[SectionT], error_type: type[Exception]) -> SectionT:
     """Read and check a file. Every fault becomes one `error_type` that names the file and key."""
     try:
-        values = read_yaml(path)
+        values = read_yaml(path, kind.verbatim)
     except YamlError as error:
         raise error_type(str(error)) from None
     version = values.pop("format", FORMAT)

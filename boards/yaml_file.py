@@ -7,6 +7,7 @@ no-break spaces, curly quotes) and gives plain dicts, lists, strings, numbers, b
 import codecs
 import re
 import warnings
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,21 @@ class YamlError(Exception):
     """A file cannot be read as YAML. The message names the file, the line and the cure."""
 
 
-def read_yaml(path: Path | str) -> dict[str, Any]:
-    """The mapping in a file; an empty file gives an empty one."""
-    path = Path(path)
+def read_yaml(path: Path | str, verbatim: Container[str] = ()) -> dict[str, Any]:
+    """The mapping in a file; an empty file gives an empty one.
+
+    What stands under a key in `verbatim` stays text as it is spelled: 0x08000000, 1.10, off.
+    """
+    value = parse_yaml(read_text(Path(path)), str(path), verbatim)
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise YamlError(f"{path} must hold `key: value` lines, with a space after each colon.")
+    return {str(key): item for key, item in value.items()}
+
+
+def read_text(path: Path) -> str:
+    """Decoded and tidied, as the parser will see it."""
     try:
         if path.is_dir():
             raise YamlError(f"{path} is a folder: give the path of a YAML file.")
@@ -50,35 +63,37 @@ def read_yaml(path: Path | str) -> dict[str, Any]:
         raise YamlError(f"{path} cannot be read ({error.strerror}): check the path.") from None
     if len(data) > MAX_FILE_BYTES:
         raise YamlError(f"{path} is larger than 1 MB: is it really the YAML file you meant?")
-    value = parse_yaml(_decode(data, path), str(path))
-    if value is None:
-        return {}
-    if not isinstance(value, dict):
-        raise YamlError(f"{path} must hold `key: value` lines, with a space after each colon.")
-    return {str(key): item for key, item in value.items()}
+    return _tidy(_decode(data, path))
 
 
-def parse_yaml(text: str, source: str) -> Any:
+def parse_yaml(text: str, source: str, verbatim: Container[str] = ()) -> Any:
     """The value that `text` spells. `source` names it in messages."""
+    values = [_Builder(source, verbatim).build(root, 0) for root in compose(_tidy(text), source)]
+    values = [value for value in values if value is not None]
+    if len(values) > 1:
+        raise YamlError(f"{source} holds several documents: remove the `---` line between them.")
+    return values[0] if values else None
+
+
+def _tidy(text: str) -> str:
     text = re.sub("[\u00a0\u2007\u202f]", " ", text.rstrip("\x1a\x00"))
     text = re.sub("[\ufeff\u200b]", "", text)
     text = re.sub(r"\r+\n|\r", "\n", text)
     text = re.sub(r"(?m)(?<![ \t])[ \t]+$", "", text)
-    text = re.sub(r"(?<=[^\s])[ ]?\t[ \t]*", " ", text)  # between tokens; never in the indentation
+    return re.sub(r"(?<=[^\s])[ ]?\t[ \t]*", " ", text)  # between tokens; never in the indentation
+
+
+def compose(text: str, source: str) -> list[Node]:
+    """Each document's nodes, which know their places in the text."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            documents = list(YAML(typ="safe", pure=True).compose_all(text))
+            return list(YAML(typ="safe", pure=True).compose_all(text))
     except MarkedYAMLError as error:
         raise YamlError(_explain(error, text, source)) from None
     except RecursionError:
         raise YamlError(f"{source} is nested too deeply: check its brackets.") from None
     except (YAMLError, AssertionError, ValueError, OverflowError):
         raise YamlError(f"{source} is not YAML text: save it as plain text, in UTF-8.") from None
-    values = [_Builder(source).build(document, 0) for document in documents]
-    values = [value for value in values if value is not None]
-    if len(values) > 1:
-        raise YamlError(f"{source} holds several documents: remove the `---` line between them.")
-    return values[0] if values else None
 
 
 def _decode(data: bytes, path: Path) -> str:
@@ -109,11 +124,11 @@ def _explain(error: MarkedYAMLError, text: str, source: str) -> str:
 class _Builder:
     """Turns parsed nodes into plain values, within the limits on size."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, verbatim: Container[str]) -> None:
+        self._source, self._verbatim = source, verbatim
         self._count = 0
 
-    def build(self, node: Node, depth: int) -> Any:
+    def build(self, node: Node, depth: int, as_text: bool = False) -> Any:
         self._count += 1
         if depth > MAX_DEPTH or self._count > MAX_VALUES:
             raise self._error(node, "too many nested or repeated values. Check the aliases.")
@@ -123,11 +138,12 @@ class _Builder:
         if isinstance(node, MappingNode):
             return self._mapping(node, depth + 1)
         if isinstance(node, SequenceNode):
-            return [self.build(item, depth + 1) for item in node.value]
+            return [self.build(item, depth + 1, as_text) for item in node.value]
         text = str(node.value)
         if re.search("[\0\ud800-\udfff]", text):
             raise self._error(node, "a value holds a character that is not text. Retype it.")
-        return text if getattr(node, "style", None) else _plain_scalar(text)
+        value = text if getattr(node, "style", None) else _plain_scalar(text)
+        return text if as_text and isinstance(value, int | float) else value
 
     def _mapping(self, node: MappingNode, depth: int) -> dict[Any, Any]:
         inherited: dict[Any, Any] = {}
@@ -143,7 +159,7 @@ class _Builder:
                 first = lines[str(key)]
                 raise self._error(key_node, f"{key} is already set on line {first}. Keep one.")
             lines[str(key)] = key_node.start_mark.line + 1
-            value = self.build(value_node, depth)
+            value = self.build(value_node, depth, str(key) in self._verbatim)
             if key != "<<":
                 values[key] = value
                 continue

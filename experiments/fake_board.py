@@ -39,6 +39,7 @@ Fault = Literal[
 
 _SILENCES = {"silent until reset", "silent until power cycle", "silent"}
 _PORT_AWAY_SECONDS = 0.5
+_OSCILLATOR_HZ = 16_000_000
 
 
 class FakeBoard:
@@ -145,9 +146,10 @@ class FakeBoard:
                 self._stop_renode()
                 self._start_renode()
         if self._image:
-            rate = 0 if "dead counter" in self.faults else 2 if "slow clock" in self.faults else 3
-            self.machine.price(rate > 0)
-            self.machine.load(self._image, self._board.clock_hz * rate // 3)
+            hertz = _OSCILLATOR_HZ if "slow clock" in self.faults else self._board.clock_hz
+            counts = "dead counter" not in self.faults
+            self.machine.price(counts)
+            self.machine.load(self._image, hertz * counts)
             _read(self._to_board)
             self._noise_due = self._strikes("boot noise")
 

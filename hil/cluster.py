@@ -2,7 +2,7 @@
 
 Left alone, Ray listens on every interface without authentication, and asks cloud metadata addresses
 where it is, even with usage statistics off. It skips those probes if its HOME holds a bootstrap
-file, so its processes get a private HOME with an empty one.
+file, so its processes get a private HOME with an empty one. tests/hil/test_cluster.py pins this.
 """
 
 import ipaddress
@@ -16,8 +16,11 @@ import sys
 import threading
 import time
 import warnings
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from hil.errors import HilError
 from hil.folders import folder_variables, state_folder
@@ -100,6 +103,7 @@ class Connection:
         own_address = own_address_towards(address) if address else LOOPBACK
         token = read_token(token_file) if address else secrets.token_hex(32)
         self._scratch = _scratch()
+        self._patches = ExitStack()
         variables = _environment(self._scratch.path, token, own_address)
         self._before = {name: os.environ.get(name) for name in variables}
         on_terminate, on_exception = signal.getsignal(signal.SIGTERM), sys.excepthook
@@ -120,22 +124,27 @@ class Connection:
             if ray := sys.modules.get("ray"):
                 ray.shutdown()
         finally:
+            self._patches.close()
             self._restore(list(self._before))
             self._scratch.remove()
 
     def _start(self, address: str | None, own_address: str, cpus: int) -> None:
         import ray
-        from ray import _raylet
         from ray._private import ray_constants
 
+        raylet: Any = import_module("ray._raylet")
         # Ray read these when it was first imported, which may have been for another cluster.
         ray_constants.ENABLE_RAY_CLUSTER = not ipaddress.ip_address(own_address).is_loopback
-        _raylet.AuthenticationTokenLoader.instance().reset_cache()
-        if _raylet.get_authentication_mode() != _raylet.AuthenticationMode.TOKEN:
+        raylet.AuthenticationTokenLoader.instance().reset_cache()
+        if raylet.get_authentication_mode() != raylet.AuthenticationMode.TOKEN:
             raise HilError(
                 "Ray was imported without authentication: set RAY_AUTH_MODE=token first."
             )
-        private = {
+        # Ray would print a page on standard output for each lost worker; the event log has a line.
+        self._patches.enter_context(
+            patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None)
+        )
+        private: dict[str, Any] = {
             "num_cpus": cpus,
             "num_gpus": 0,
             "object_store_memory": OBJECT_STORE_BYTES,

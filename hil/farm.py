@@ -99,6 +99,8 @@ class Slot(Section):
 
 
 class Settings(Section):
+    verbatim = ("name", "board", "host", "probe", "port", "command", "reset", "power_cycle")
+
     cluster: Annotated[str, AfterValidator(check_address)] | None = None
     token_file: str | None = None
     erase_budget: Annotated[int, Field(ge=1)] = 200
@@ -111,11 +113,12 @@ class Settings(Section):
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:
         wired = [slot for slot in self.boards if slot.enabled]
-        for key, values in {
+        claims: dict[str, list[tuple[str, str | None]]] = {
             "name": [(slot.name, None) for slot in self.boards],
-            "probe": [(slot.probe, None) for slot in wired if slot.probe],
+            "probe": [(slot.probe.upper(), None) for slot in wired if slot.probe],
             "port": [(slot.port, slot.host) for slot in wired if slot.port],
-        }.items():
+        }
+        for key, values in claims.items():
             for (value, _), count in Counter(values).items():
                 if count > 1:
                     raise ValueError(f"two boards have the {key} {value}: change or remove one.")

@@ -15,28 +15,35 @@ class Flasher(Protocol):
     def flash_command(self, folder: Path) -> list[str]:
         """Writes, verifies and starts the image that lies in `folder`."""
 
-    def reset_command(self) -> list[str] | None: ...
+    def reset_command(self, folder: Path) -> list[str] | None:
+        """`folder` is empty, and lasts as long as the command."""
 
 
 class OpenOcd:
     def __init__(self, board: Board, probe: str) -> None:
         if not board.facts.probe.openocd:
             raise HilError(f"{board.name} has no probe.openocd: add it, or give a flasher command.")
-        # OpenOCD's three servers would listen, and collide with those of the next board's.
-        settings = [f"adapter serial {probe}"]
-        settings += [f"{server}_port disabled" for server in ("gdb", "tcl", "telnet")]
-        self.prefix = ["openocd"]
-        for script in board.facts.probe.openocd:
-            own = board.folder / script
-            self.prefix += ["-f", str(own) if own.is_file() else script]
-        for setting in settings:
-            self.prefix += ["-c", setting]
+        self._board, self._probe = board, probe
 
     def flash_command(self, folder: Path) -> list[str]:
-        return [*self.prefix, "-c", f"program {{{folder / ELF_NAME}}} verify reset exit"]
+        return self._command(folder, f"program {{{folder / ELF_NAME}}} verify reset exit")
 
-    def reset_command(self) -> list[str] | None:
-        return [*self.prefix, "-c", "init", "-c", "reset run", "-c", "shutdown"]
+    def reset_command(self, folder: Path) -> list[str] | None:
+        return self._command(folder, "init", "reset run", "shutdown")
+
+    def _command(self, folder: Path, *steps: str) -> list[str]:
+        command = ["openocd"]
+        for position, script in enumerate(self._board.facts.probe.openocd):
+            if script in self._board.scripts:  # This host need not have the board's folder.
+                copy = folder / f"{position}-{Path(script).name}"
+                copy.write_text(self._board.scripts[script], encoding="utf-8")
+                script = str(copy)
+            command += ["-f", script]
+        # OpenOCD's three servers would listen, and collide with those of the next board's.
+        servers = [f"{server}_port disabled" for server in ("gdb", "tcl", "telnet")]
+        for step in (f"adapter serial {self._probe}", *servers, *steps):
+            command += ["-c", step]
+        return command
 
 
 class CommandFlasher:
@@ -48,7 +55,7 @@ class CommandFlasher:
     def flash_command(self, folder: Path) -> list[str]:
         return fill_in(self._commands.command, self._board, self._slot, folder)
 
-    def reset_command(self) -> list[str] | None:
+    def reset_command(self, folder: Path) -> list[str] | None:
         reset = self._commands.reset
         return fill_in(reset, self._board, self._slot) if reset else None
 

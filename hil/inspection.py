@@ -108,9 +108,7 @@ def _examine(slot: Slot, station: Station, order: Order, owners: dict[int, str])
         if other.found in owners:
             problem = f"swapped ports: its port leads to {owners[other.found]}"
         else:
-            problem = (
-                "an older build answers: its port leads to another board, or nothing was flashed"
-            )
+            problem = "an older build answers: is that its port, and does its flasher write?"
     except (BoardFault, BuildFault) as fault:
         problem = str(fault)
         if problem.startswith("no answer"):

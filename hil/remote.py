@@ -51,6 +51,8 @@ class RemoteBoard:
     def load(self, folder: str | Path) -> None:
         """Build an export. The first `invoke` flashes it, and later ones do not."""
         export, target = read_export(Path(folder)), self._bench.target
+        if export.job.arena_region not in target.board.regions:  # It was tuned on another board.
+            export = replace(export, job=replace(export.job, arena_region=None))
         try:
             image = self._bench.build(export.job, target)
         except BuildFault as fault:
@@ -132,8 +134,13 @@ def connect(
         raise HilError(f"{board} is disabled: set `enabled: true` if its flash may be erased.")
     first = None if board else next((slot for slot in slots if slot.enabled), None)
     slot = named or first
-    kind = farm.board_of(slot) if farm and slot else boards.load(board or DEFAULT_BOARD)
-    bench = Bench(Target(kind, toolchain or Toolchain.find(), clock_hz), farm, slot=named)
+    try:
+        kind = farm.board_of(slot) if farm and slot else boards.load(board or DEFAULT_BOARD)
+        target = Target(kind, toolchain or Toolchain.find(), clock_hz)
+    except boards.BoardError as error:
+        names = ", ".join(slot.name for slot in slots)
+        raise HilError(f"{error} The farm has {names}." if names else str(error)) from None
+    bench = Bench(target, farm, slot=named)
     try:
         bench.take_board()
     except BaseException:

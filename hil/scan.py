@@ -1,7 +1,7 @@
 """Finding attached ST-LINKs, and adding them to a farm file."""
 
-import io
 import itertools
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,17 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from serial.tools import list_ports
 
 import boards
 from boards.schema import read_file
-from boards.yaml_file import read_yaml
+from boards.yaml_file import YamlError, parse_yaml, read_text
 from hil.errors import HilError
 from hil.farm import PLAIN_NAME, Settings, Slot
+from hil.farm_editor import with_entry, with_value
 
 ST_VENDOR = 0x0483
 STLINK_PRODUCTS = (0x374B, 0x374E, 0x374F, 0x3752, 0x3753, 0x3754, 0x3757)  # those with a port
@@ -47,7 +44,7 @@ def attached(dev: Path = Path("/dev")) -> list[Found]:
         probe = port.serial_number or ""
         is_stlink = port.vid == ST_VENDOR and port.pid in STLINK_PRODUCTS
         if is_stlink and re.fullmatch(PLAIN_NAME, probe) and probe not in found:
-            stable = _links_to(Path(port.device), dev / "serial/by-id") or [port.device]
+            stable = _links_to(Path(port.device), dev / "serial/by-id") or [Path(port.device)]
             found[probe] = Found(probe, str(stable[0]), _board_behind(probe, dev))
     return list(found.values())
 
@@ -55,71 +52,55 @@ def attached(dev: Path = Path("/dev")) -> list[Found]:
 def merge_into(path: Path, found: Sequence[Found], host: str) -> list[tuple[str, str]]:
     """Add new probes, disabled, and follow known ones to another host. Returns (name, news)."""
     known = read_file(path, Settings, HilError).boards if path.exists() else ()
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    document = _editable(path, yaml)
-    if not document.get("boards"):
-        document["boards"] = CommentedSeq()
-    entries = document["boards"]
-    if not known:
-        entries.fa.set_block_style()
+    before = text = (read_text(path) if path.exists() else "") or NEW_FILE
     positions = {slot.probe.upper(): at for at, slot in enumerate(known) if slot.probe}
-    news, changed = [], False
+    wanted, news = list(known), []
     for item in found:
         position = positions.get(item.probe.upper())
         if position is None:
-            name = _unused_name(item, {str(entry["name"]) for entry in entries})
-            entries.append(_entry(name, item, host))
+            name = _unused_name(item, {slot.name for slot in wanted})
+            entry = {"name": name, "board": item.board, "enabled": False, "probe": item.probe}
+            entry |= {"port": item.port, "host": host}
+            wanted.append(Slot.model_validate(entry))
+            text = with_entry(text, entry)
             news.append((name, "new, disabled" + ("" if item.board else "; fill in its board")))
-            changed = True
         elif _has_moved(known[position], host):
-            entries[position].update(host=host, port=item.port)
+            changes = {"host": host, "port": item.port}
+            wanted[position] = known[position].model_copy(update=changes)
+            for key, value in changes.items():
+                text = with_value(text, position, key, value)
             news.append((known[position].name, f"moved here from {known[position].host}"))
-            changed = True
         else:
             news.append((known[position].name, "known"))
-    if changed:
-        text = io.StringIO()
-        yaml.dump(document, text)
-        partial = path.resolve().with_suffix(".partial")
-        try:
-            partial.write_text(text.getvalue(), encoding="utf-8")
-            partial.replace(path.resolve())
-        finally:
-            partial.unlink(missing_ok=True)
+    if _boards_in(text) != wanted:
+        entries = [slot.model_dump(exclude_defaults=True) for slot in wanted if slot not in known]
+        lines = "".join(f"\n  - {json.dumps(entry)}" for entry in entries)
+        raise HilError(f"{path} cannot be changed safely. Put these under boards by hand:{lines}")
+    if text != before:
+        _replace(path.resolve(), text)
     return news
 
 
-def _editable(path: Path, yaml: YAML) -> CommentedMap:
-    """With its comments, unless the file is one that only our forgiving reader takes."""
-    data = path.read_bytes() if path.exists() else b""
-    with suppress(YAMLError):
-        if isinstance(
-            document := yaml.load(io.BytesIO(data.replace(b"\r\n", b"\n"))), CommentedMap
-        ):
-            return document
-    values = read_yaml(path) if data else {}
-    document = yaml.load(NEW_FILE)
-    document.update(values)
-    document["boards"] = CommentedSeq(values.get("boards") or ())
-    assert isinstance(document, CommentedMap)
-    return document
+def _boards_in(text: str) -> list[Slot] | None:
+    with suppress(YamlError, ValueError):
+        values = parse_yaml(text, "", Settings.verbatim) or {}
+        return list(Settings(boards=values.get("boards")).boards)
+    return None
+
+
+def _replace(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _has_moved(slot: Slot, host: str) -> bool:
     return slot.host not in (None, "localhost", host) and "://" not in (slot.port or "")
-
-
-def _entry(name: str, item: Found, host: str) -> CommentedMap:
-    return CommentedMap(
-        name=name,
-        board=item.board,
-        enabled=False,
-        probe=DoubleQuotedScalarString(item.probe),
-        port=item.port,
-        host=host,
-    )
 
 
 def _unused_name(item: Found, taken: set[str]) -> str:

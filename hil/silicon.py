@@ -54,9 +54,10 @@ class SiliconDevice:
                 raise BoardFault(f"the port does not open: {error}{cure}") from None
 
     def reset(self) -> bool:
-        command = self._flasher.reset_command()
-        if command and (problem := self._run(command)):
-            raise BoardFault(f"the reset failed: {problem}")
+        with tempfile.TemporaryDirectory(prefix="dse-reset-") as name:
+            command = self._flasher.reset_command(Path(name))
+            if command and (problem := self._run(command)):
+                raise BoardFault(f"the reset failed: {problem}")
         return command is not None
 
     def power_cycle(self) -> None:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -106,8 +107,8 @@ def install_missing(say: Callable[[str], None], *, with_openocd: bool = False) -
     """Installs all that it can, and then raises one HilError for the rest."""
     wanted = [_GCC, _NEWLIB, _OPENOCD] if with_openocd else [_GCC, _NEWLIB]
     missing = [tool for tool in wanted if tool.version() is None]
-    steps = [lambda: _install_with_apt(missing, say)] if missing else []
-    steps += [lambda: _install_renode(say)] if renode.find() is None else []
+    steps = [partial(_install_with_apt, missing, say)] if missing else []
+    steps += [partial(_install_renode, say)] if renode.find() is None else []
     problems = []
     for step in steps:
         try:

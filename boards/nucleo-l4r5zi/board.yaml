@@ -24,7 +24,7 @@ clock_tree:
   oscillator: 16MHz
   max_clock: 120MHz
   pll_m: [1, 16]
-  pll_input: [2.66MHz, 8MHz]
+  pll_input: [4MHz, 8MHz]
   pll_n: [8, 127]
   pll_vco: [64MHz, 344MHz]
   pll_dividers: [2, 4, 6, 8]

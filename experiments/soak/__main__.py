@@ -98,7 +98,8 @@ def differ_without_faults(
     (folder / "calm.yaml").write_text(json.dumps(calm))
     run = load_run(folder / "run")
     check, target = Check(run.model.data), hil.Target(boards.load(BOARD), hil.Toolchain.find())
-    waiting, flying = [record for record in records if record.outcome == "exact"], {}
+    waiting = [record for record in records if record.outcome == "exact"]
+    flying: dict[int, Record] = {}
     differing = []
     with hil.Pool(target, hil.load_farm(folder / "calm.yaml"), make_hosts=ThisProcess) as pool:
         while waiting or flying:

@@ -60,12 +60,14 @@ class Night:
         self._start_driver()
         try:
             faults = itertools.cycle(self.faults.items())
-            for due, (name, strike) in zip(range(every // 2, trials, every), faults, strict=False):
-                self._await(partial(self._has_finished, due), f"trial {due}")
+            for due, (name, strike) in zip(range(1, trials, every), faults, strict=False):
+                due = max(due, len(self.seen) + 1)  # The last fault may have taken long to end.
+                if not self._await(partial(self._has_finished, due), f"trial {due}"):
+                    break
                 say(f"after {len(self.seen)} trials: {name}")
-                if self._driver.running and strike():
+                if strike():
                     self.struck[name] += 1
-            self._driver.wait()
+            self._await(lambda: False, "the end of the run")
         finally:
             status = self._end_driver()
         if status != 0:

@@ -9,6 +9,8 @@ import pytest
 import boards
 import hil
 from experiments.fake_board import FakeBoard
+from hil.renode import install
+from tests.hil.tools import need
 from tests.hil.toy_model import target
 
 
@@ -19,13 +21,18 @@ def private_state(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def renode():
+def emulator():
+    need(install.find(), "Renode: run `dse setup`")
+
+
+@pytest.fixture(scope="session")
+def renode(emulator):
     with hil.Bench(target()) as bench:
         yield bench
 
 
 @pytest.fixture(scope="session")
-def fake_boards():
+def fake_boards(emulator):
     folder = Path(tempfile.mkdtemp(prefix="dse-test-"))  # short enough for a socket's path
     board = boards.load("nucleo-l4r5zi")
     with ThreadPoolExecutor() as threads:

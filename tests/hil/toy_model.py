@@ -1,16 +1,19 @@
 """A small hand-written library, its numpy twin, and ways to spoil it."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 
 import boards
 import hil
+from tests.hil.tools import need
 
 INPUT = hil.Input((1, 6, 8, 3))
 
 
 def target(board="nucleo-l4r5zi", clock_hz=None):
+    need(shutil.which("arm-none-eabi-gcc"), "arm-none-eabi-gcc: run `dse setup`")
     board = boards.load(board) if isinstance(board, str | Path) else board
     return hil.Target(board, hil.Toolchain.find(), clock_hz)
 

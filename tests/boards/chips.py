@@ -1,0 +1,25 @@
+"""What others say of the four chips."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from modm_devices.parser import DeviceParser
+
+from boards.yaml_file import read_yaml
+
+REGISTERS = read_yaml(Path(__file__).with_name("registers.yaml"))
+PARTS = {
+    "nucleo-f446re": ("stm32f4-46", "stm32f446ret6"),
+    "nucleo-l4r5zi": ("stm32l4-r5_r7_r9", "stm32l4r5zit6"),
+    "disco-f746ng": ("stm32f7-45_46_50_56", "stm32f746ngh6"),
+    "nucleo-h743zi": ("stm32h7-42_43_50_53", "stm32h743zit6"),
+}
+
+
+@cache
+def device(board_name):
+    """From modm-devices, which is generated from ST's CubeMX database and headers."""
+    family, part = PARTS[board_name]
+    path = files("modm_devices") / f"resources/devices/stm32/{family}.xml"
+    return next(d for d in DeviceParser().parse(str(path)).get_devices() if d.partname == part)

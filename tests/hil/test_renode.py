@@ -1,0 +1,123 @@
+"""Each board's own image on its own Renode platform, and what only an emulator shows."""
+
+import os
+import re
+import signal
+from dataclasses import replace
+
+import pytest
+
+import boards
+import hil
+from dse.cli import main
+from tests.boards.chips import PARTS, REGISTERS
+from tests.hil.toy_model import assert_exact, spin, target, toy_job
+
+# Each chip's core clock from its registers, which `field` reads, as its manual defines them.
+_F4 = lambda field: (  # noqa: E731
+    16e6
+    / field("RCC_PLLCFGR", "PLLM", 6)
+    * field("RCC_PLLCFGR", "PLLN", 9)
+    / (2 + 2 * field("RCC_PLLCFGR", "PLLP", 2))
+)
+CLOCKS = {
+    "nucleo-f446re": _F4,
+    "disco-f746ng": _F4,
+    "nucleo-l4r5zi": lambda field: (
+        16e6
+        / (1 + field("RCC_PLLCFGR", "PLLM", 4))
+        * field("RCC_PLLCFGR", "PLLN", 7)
+        / (2 + 2 * field("RCC_PLLCFGR", "PLLR", 2))
+    ),
+    "nucleo-h743zi": lambda field: (
+        64e6
+        / field("RCC_PLLCKSELR", "DIVM1", 6)
+        * (1 + field("RCC_PLL1DIVR", "N1", 9))
+        / (1 + field("RCC_PLL1DIVR", "P1", 7))
+    ),
+}
+
+
+def machine_of(bench):
+    return bench.take_board()._device.machine
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_the_image_sets_its_clock_and_runs_from_each_sram(renode, name):
+    def field(register, field_name, width):
+        address, fields = REGISTERS[name][register]
+        text = machine_of(bench).renode.command(f"sysbus ReadDoubleWord {address}")
+        return int(text, 16) >> fields[field_name][0] & (1 << width) - 1
+
+    board = boards.load(name)
+    bench = renode if board == renode.target.board else hil.Bench(target(name))
+    try:
+        for clock_hz in (board.clock_hz, 80_000_000):
+            assert_exact(toy_job(), bench.run(toy_job(), target(name, clock_hz)))
+            assert CLOCKS[name](field) == clock_hz
+            assert (
+                field("FLASH_ACR", "LATENCY", 4) == board.clock_settings(clock_hz).flash_wait_states
+            )
+        for region_name, region in board.regions.items():
+            code = f"if ((uintptr_t)output - {region.origin}u >= {region.size}u) __builtin_trap();"
+            job = toy_job(code, arena_region=region_name)
+            assert_exact(job, measurement := bench.run(job))
+            assert measurement.rough == (board.core == "cortex-m7")
+        assert not [line for line in machine_of(bench).renode.warnings if "peripheral" in line]
+    finally:
+        if bench is not renode:
+            bench.close()
+
+
+def test_a_stray_access_is_a_hard_fault_as_on_silicon(renode):
+    measurement = renode.run(toy_job("*(volatile int *)0x30000000 = 1;"))
+    assert re.match(r"hard fault \(write at 0x30000000.*in model_layer_1", measurement.error)
+
+
+@pytest.mark.slow
+def test_a_count_past_32_bits_is_whole(renode):
+    """Divisions are the dearest instructions to price, so they get there soonest."""
+
+    def cycles(count):
+        block = 'asm volatile(".rept 400\\n vdiv.f32 s0, s1, s2\\n .endr" ::: "s0");'
+        code = spin(count).replace("{}", f"{{ {block} }}")
+        job = toy_job(code, stimuli=hil.seeded_stimuli(0, 1), expected_cycles=5e9)
+        return renode.run(
+            replace(job, files={k: v for k, v in job.files.items() if "traced" not in k})
+        )
+
+    short, longer, longest = (cycles(count).cycles for count in (70_000, 70_001, 800_000))
+    assert longest == short + 730_000 * (longer - short) > 2**32
+
+
+@pytest.mark.slow
+def test_a_killed_renode_is_started_again(renode):
+    renode.run(toy_job())
+    os.killpg(machine_of(renode).renode.pid, signal.SIGKILL)
+    measurement = renode.run(toy_job(spin(1)))
+    assert measurement.ok
+    assert "restart: Renode has died" in measurement.log
+
+
+@pytest.mark.slow
+def test_a_pll_that_never_locks_is_reported_and_not_waited_for(emulator):
+    board = boards.load("nucleo-f446re")
+    broken = replace(board, platform=board.platform.replace("0x00:24>0x00:25 ", ""))
+    with pytest.raises(hil.FarmExhausted, match="the PLL did not lock"):
+        hil.run_job(target(broken), toy_job())
+
+
+@pytest.mark.slow
+def test_the_virtual_board_holds_what_no_chip_does(emulator):
+    job = toy_job("static volatile char big[8 << 20]; big[sizeof big - 1] = 1;")
+    assert_exact(job, measurement := hil.run_job(target("virtual-m4"), job))
+    assert measurement.sram_bytes > 8 << 20
+
+
+def test_a_board_for_silicon_alone_runs_on_a_farm_and_not_in_renode(shelf, write_farm, tmp_path):
+    mine = tmp_path / "mine"
+    assert main(["boards", "new", str(mine), "--like", "nucleo-l4r5zi", "--no-renode"]) == 0
+    with pytest.raises(hil.HilError, match=r"mine has no platform\.repl"):
+        hil.Pool(target(mine))
+    farm = write_farm(shelf[0].farm_entry(board="mine"))
+    assert_exact(toy_job(), hil.run_job(target(mine), toy_job(), farm))

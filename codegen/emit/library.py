@@ -28,11 +28,8 @@ def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict
 def _call_table(stage: Stage) -> tuple[list[str], list[int]]:
     """A stage's calls as initialisers, and where each band's begin."""
     bands = [_merged(calls, stage) for calls in stage.bands]
-    entries = [
-        f"{{{'FEED' if call.position == FEED else call.position - stage.first}, {call.first}, {call.end}}}"
-        for calls in bands
-        for call in calls
-    ]
+    names = {FEED: "FEED"} | {p: str(p - stage.first) for p in stage.positions}
+    entries = [f"{{{names[p]}, {first}, {end}}}" for calls in bands for p, first, end in calls]
     return entries, list(accumulate(map(len, bands), initial=0))
 
 

@@ -30,11 +30,11 @@ def render(template: str, prefix: str, /, **values: Any) -> str:
 def _environment(prefix: str) -> jinja2.Environment:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", prefix):
         raise ConfigError(
-            f"{prefix!r} cannot be a C prefix: give a letter and then up to 39 letters, digits or _."
+            f"{prefix!r} cannot be a C prefix: give a letter, then up to 39 letters, digits or _."
         )
 
     def source(template: str) -> str | None:
-        """Templates say model_ and MODEL_. Renaming them here leaves the model's own names alone."""
+        """Templates say model_ and MODEL_. Renaming them here spares the model's own names."""
         for package in _TEMPLATE_PACKAGES:
             if (path := files(package) / "templates" / template).is_file():
                 text = re.sub(r"\bmodel(?=_|\.[ch]\b)", prefix, path.read_text("utf-8"))
@@ -64,7 +64,7 @@ def _environment(prefix: str) -> jinja2.Environment:
 
 
 def comment(text: str) -> str:
-    """Text from a model, with nothing left that could end a comment, splice a line or be a trigraph."""
+    """A model's text, with nothing that could end a comment, splice a line or be a trigraph."""
     printable = re.sub(r"[^ -~]|[*\\]|\?(?=\?)", "_", text)
     return printable[:_MAX_COMMENT_LENGTH] + "..." * (len(printable) > _MAX_COMMENT_LENGTH)
 

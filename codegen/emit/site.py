@@ -1,8 +1,8 @@
 """A layer as the schedule calls it: its arguments, and how it finds a pixel in each buffer."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from codegen.emit.rendering import ctype, dimensions, render, times
@@ -68,25 +68,18 @@ class Site:
             *((f"in{slot}", t) for slot, t in enumerate(layer.inputs)),
             ("out", layer.output),
         ]
-        bounds = {"first_row": 0, "end_row": layer.output.rows} if self.step.mode == "whole" else {}
-        return render(
-            self.kernel.template,
+        rows = {"first_row": 0, "end_row": layer.output.rows} if self.step.mode == "whole" else {}
+        columns = ("strips[2 * strip]", "strips[2 * strip + 1]") if self.patched else strips[0]
+        return _render_layer(
+            self.kernel,
             prefix,
-            kernel=self.kernel,
-            layer=layer,
-            op=layer.op,
             title=self.title,
             variant=self.step.choice.variants[self.position - self.step.first],
             rowwise=self.rowwise,
-            parameters=[parameter for parameter, _ in self.signature],
-            addresses=[(name, self._address(name, tensor)) for name, tensor in buffers],
-            strip_tables=list(self._strip_tables(buffers)),
-            bounds=bounds
-            | (
-                {"first_column": "strips[2 * strip]", "end_column": "strips[2 * strip + 1]"}
-                if self.patched
-                else {"first_column": strips[0][0], "end_column": strips[0][1]}
-            ),
+            parameters=tuple(parameter for parameter, _ in self.signature),
+            addresses=tuple((name, self._address(name, tensor)) for name, tensor in buffers),
+            strip_tables=tuple(self._strip_tables(buffers)),
+            bounds=(*rows.items(), ("first_column", columns[0]), ("end_column", columns[1])),
         )
 
     def _address(self, name: str, view: Tensor) -> str:
@@ -105,6 +98,13 @@ class Site:
         for name, view in buffers:
             if (ring := self.ring(view)) and any(ring.first_columns):
                 yield f"{name}_first_columns", ring.first_columns
+
+
+@lru_cache(maxsize=256)
+def _render_layer(kernel: Kernel[Any], prefix: str, **values: Hashable) -> str:
+    """Most of a trial's layers are those of an earlier one."""
+    layer = kernel.layer
+    return render(kernel.template, prefix, kernel=kernel, layer=layer, op=layer.op, **values)
 
 
 def sites_of(plan: Plan) -> list[Site]:

@@ -32,7 +32,7 @@ class PortableBinary(Kernel[Binary]):
 
     @property
     def cost(self) -> Cost:
-        each = 42 if isinstance(self.op, Add) else 27
+        each = 38 if isinstance(self.op, Add) else 25
         cycles = self.work.pixels * (each * self.layer.output.channels + 8)
         return Cost(cycles + self.work.calls * _CALL_CYCLES, 220)
 
@@ -52,18 +52,21 @@ class SimdBinary(PortableBinary):
     def by_pixel(self) -> bool:
         return any(tensor.columns != self.layer.output.columns for tensor in self.layer.inputs)
 
+    @property
+    def flat(self) -> bool:
+        """With nothing broadcast, a whole layer is one run."""
+        sizes = {tensor.size for tensor in self.layer.inputs}
+        return self.work.mode == "whole" and sizes == {self.layer.output.size}
+
     @cached_property
     def cost(self) -> Cost:
         routine, channels = self.routine, self.layer.output.channels
         assert routine is not None
-        cycles = 0.0
-        for first, end in self.work.strips:
-            runs, length = (
-                (end - first, channels) if self.by_pixel else (1, (end - first) * channels)
-            )
-            passes, left = divmod(length, _UNROLL)
-            run = routine.cycles(passes=passes, any_passes=passes > 0, left=left, any_left=left > 0)
-            cycles += self.work.rows * runs * (run + _RUN_CYCLES)
+        runs = [(self.work.pixels, 1)] if self.by_pixel else self.work.runs(self.flat)
+        cycles = sum(
+            count * (routine.unrolled_cycles(pixels * channels, _UNROLL) + _RUN_CYCLES)
+            for count, pixels in runs
+        )
         return Cost(cycles + self.work.calls * _CALL_CYCLES, routine.code_bytes + 80)
 
 
@@ -93,14 +96,8 @@ def _routine(layer: Layer[Binary]) -> Routine | None:
             a, b = block.load("ldrsb", first, step=1), block.load("ldrsb", second, step=1)
             block.store("strb", recipe.element(block, a, b, held), out, step=1)
         block.emit(routine, REGISTERS[4 : -len(held)])
-        routine.op(f"subs {count}, #{number}", size=2)
 
-    routine.op(f"subs {count}, #{_UNROLL}", size=2)
-    with routine.unless("lt", "any_passes"), routine.loop("passes", "ge"):
-        elements(_UNROLL)
-    routine.op(f"adds {count}, #{_UNROLL}", size=2)
-    with routine.unless("eq", "any_left"), routine.loop("left"):
-        elements(1)
+    routine.unrolled(count, _UNROLL, elements)
     routine.leave()
     return routine
 
@@ -199,7 +196,7 @@ def _output_rounding(op: Binary) -> Rounding | None:
     multiplier, exponent = (np.array([number]) for number in op.output_scaling)
     sums = np.array([corners.min()]), np.array([corners.max()])
     proved = prove(Scalings(multiplier, exponent, sums, op.output_zero_point, op.clamp, False), 1)
-    return proved[0] if proved and proved[0].constants else None
+    return proved[0] if proved else None
 
 
 for _operator in (Add, Mul):

@@ -39,6 +39,12 @@ class Work:
     def pixels(self) -> int:
         return self.rows * sum(end - first for first, end in self.strips)
 
+    def runs(self, flat: bool) -> list[tuple[int, int]]:
+        """How many runs of pixels there are of each length: one for each row, or one in all."""
+        if flat:
+            return [(1, self.pixels)]
+        return [(self.rows, end - first) for first, end in self.strips]
+
 
 @dataclass(frozen=True)
 class Cost:

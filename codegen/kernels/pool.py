@@ -8,6 +8,7 @@ from codegen.operators.pool import Pool
 
 # Four sums share two words, 16 bits each, and are parted before they can overflow.
 _MAX_PIXELS_IN_16_BITS = 257
+_LONGEST_UNROLLED_SIDE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +32,25 @@ class PoolKernel(Kernel[Pool]):
         return self.op.rows.kernel * self.op.columns.kernel > _MAX_PIXELS_IN_16_BITS
 
     @property
+    def unrolled(self) -> bool:
+        """A small window that always lies inside the map is written out, tap by tap."""
+        small = max(self.op.rows.kernel, self.op.columns.kernel) <= _LONGEST_UNROLLED_SIDE
+        return small and not self.work.running and not self.op.is_padded(self.layer)
+
+    @property
     def cost(self) -> Cost:
-        op, channels = self.op, self.layer.output.channels
-        load = 7 if self.lanes == 1 else 11
-        row = op.columns.kernel * load + (10 + 8 * self.lanes if self.work.running else 8)
-        finish = {"max": 4, "average": 20, "mean": 22}[op.kind] * self.lanes + 8
-        cycles = self.work.pixels * (channels / self.lanes * (op.rows.kernel * row + finish) + 15)
-        return Cost(cycles + 30 * self.work.calls, 160 + 60 * self.lanes)
+        """Cycles are those of GCC's code at -O2."""
+        op, words = self.op, self.lanes > 1
+        taps = op.rows.kernel * op.columns.kernel
+        if self.unrolled:
+            window = taps * ((3.6 if op.kind == "max" else 7) if words else 3.6)
+        else:
+            row = 10 + 8 * self.lanes if self.work.running else 10
+            window = op.rows.kernel * (op.columns.kernel * (12 if words else 8) + row)
+        finish = {"max": 1, "average": 11 if words else 5, "mean": 22}[op.kind] * self.lanes + 5
+        pixel = self.layer.output.channels / self.lanes * (window + finish) + 15
+        flash = 160 + 50 * self.lanes + 12 * taps * self.unrolled
+        return Cost(self.work.pixels * pixel + 30 * self.work.calls, flash)
 
 
 register(Pool, "words", partial(PoolKernel, lanes=4))

@@ -1,14 +1,17 @@
-"""Plain C kernels for convolutions and tables, exact for any layer."""
+"""The plain C convolution, exact for any layer."""
+
+from functools import lru_cache
 
 import numpy as np
 
 from codegen.graph import Array
-from codegen.kernels.filters import family_of
-from codegen.kernels.kernel import PORTABLE, Cost, Kernel, Order, register
+from codegen.kernels.filters import LAYERS_CACHED, family_of
+from codegen.kernels.kernel import PORTABLE, Cost, Kernel, register
 from codegen.operators.convolution import Conv
-from codegen.operators.table import Table
+from codegen.operators.window import Slide
 
-_CALL_CYCLES = 30
+# At -O2, as are the costs of the loops around a tap and a kernel row below.
+_CALL_CYCLES, _OUTPUT_CYCLES, _MAC_CYCLES, _INT4_MAC_CYCLES = 30, 47, 9, 16
 
 
 class PortableConv(Kernel[Conv]):
@@ -33,30 +36,29 @@ class PortableConv(Kernel[Conv]):
 
     @property
     def cost(self) -> Cost:
-        filters, height, width, depth = self.op.weights.shape
-        tap = depth * (16 if self.op.int4 else 9) + (3 if height * width == 1 else 7)
-        cycles = self.work.pixels * filters * (height * (width * tap + 8) + 45)
-        constants = self.op.weights.size // (1 + self.op.int4) + filters * (4 + 5 * self.per_channel)
+        op, source, output = self.op, self.layer.input, self.layer.output
+        filters, height, width, depth = op.weights.shape
+        rows = _mean_taps(op.rows, source.rows // op.batches, output.rows // op.batches)
+        columns = _mean_taps(op.columns, source.columns, output.columns)
+        tap = depth * (_INT4_MAC_CYCLES if op.int4 else _MAC_CYCLES)
+        tap += 0 if height * width == 1 else 6 if depth == 1 else 18
+        row = columns * tap + (0 if height * width == 1 else 18 if depth == 1 else 10)
+        cycles = self.work.pixels * filters * (rows * row + _OUTPUT_CYCLES)
+        constants = self.op.weights.size // (1 + self.op.int4) + filters * (
+            4 + 5 * self.per_channel
+        )
         missed = constants * (self.work.pixels if constants > 256 else 1)
         return Cost(cycles + self.work.calls * _CALL_CYCLES, constants + 380, missed)
 
 
-class TableLookup(Kernel[Table]):
-    template = "table.c.j2"
-
-    @property
-    def family(self) -> str:
-        return "table"
-
-    @property
-    def order(self) -> Order:
-        return "pixels"
-
-    @property
-    def cost(self) -> Cost:
-        cycles = 8 * self.work.pixels * self.layer.output.channels + 10 * self.work.rows
-        return Cost(cycles + self.work.calls * _CALL_CYCLES, 256 + 80, 256 * self.work.calls)
+@lru_cache(maxsize=LAYERS_CACHED)
+def _mean_taps(slide: Slide, size: int, outputs: int) -> float:
+    """Those in the padding are skipped."""
+    starts = slide.source(0, 0) + slide.stride * np.arange(outputs)
+    first, end = (
+        np.clip(-((starts - edge) // slide.dilation), 0, slide.kernel) for edge in (0, size)
+    )
+    return float((end - first).mean())
 
 
 register(Conv, PORTABLE, PortableConv)
-register(Table, PORTABLE, TableLookup)

@@ -49,7 +49,7 @@ class Rounding:
     pre_shift: int
     """Left, or right if negative: brings the accumulator to the scale that the rest expects."""
     left_shifts: bool
-    """Some multiplier is 1 or more, so each channel has a left shift too."""
+    """Multipliers of 1 or more differ in their left shifts, so each channel has its own."""
     finer: bool
     """The accumulator keeps more than one spare bit, and the offset holds the rounding."""
     sign: Literal["none", "always", "if_shifted"]
@@ -150,11 +150,12 @@ def prove(scalings: Scalings, spare_bits: int) -> tuple[Rounding, Array] | None:
         offsets, right = (offsets << extra) + (1 << extra >> 1), right + extra
 
     one_shift = sign != "if_shifted" and len(set(right)) == 1
-    uniform = one_shift and not left.any() and len(set(scalings.multipliers)) == 1
+    one_left = len(set(left)) == 1
+    uniform = one_shift and one_left and len(set(scalings.multipliers)) == 1
     packed = not one_shift and sign != "if_shifted" and abs(offsets).max() < 2**23
     rounding = Rounding(
-        pre_shift=0 if finer else -extra,
-        left_shifts=bool(left.any()),
+        pre_shift=0 if finer else one_left * int(left[0]) - extra,
+        left_shifts=not one_left,
         finer=bool(finer),
         sign=sign,
         shift=int(right[0]) if one_shift else None,

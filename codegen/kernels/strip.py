@@ -23,10 +23,15 @@ class Strip:
         slide = self.layer.op.columns
         return slide.dilation == 1 and slide.stride < slide.kernel
 
+    @property
+    def depth(self) -> int:
+        """A grouped convolution widens the channels of one group at a time."""
+        return self.layer.input.channels // self.layer.op.groups
+
     @cached_property
     def column(self) -> int:
         """Values from one column to the next. Every window must start on a word."""
-        values = self.layer.op.rows.kernel * self.layer.input.channels
+        values = self.layer.op.rows.kernel * self.depth
         return values + (self.shared and values * self.layer.op.columns.stride % 2)
 
     @cached_property
@@ -51,7 +56,7 @@ class Strip:
     def widening(self) -> Widening:
         source = self.layer.input
         return Widening(
-            source.channels,
+            self.depth,
             source.channels * self.column_step,
             self.column if self.shared else self.pitch,
             source.dtype == "uint8",

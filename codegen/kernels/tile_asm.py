@@ -11,17 +11,21 @@ from typing import Literal
 from codegen.kernels.rounding import Rounding
 from codegen.thumb import REGISTERS, Block, Operand, Routine
 
-Packing = Literal["bytes", "stacked", "wide"]
+Packing = Literal["bytes", "stacked", "wide", "nibbles"]
 """How a step holds the weights of two filters at two depths.
 
 bytes    One word. SXTB16 unpacks each filter.
 stacked  One word, each half 256 × odd weight + even weight. SXTB16 unpacks the even filter. The
          word as it is yields 256 × odd sum + even sum, and one subtraction at the end parts them.
 wide     Two words of int16, with nothing to unpack and twice as much to fetch.
+nibbles  Half a word of int4, which two instructions spread into `bytes` of 16 × the weights.
 """
 
 _STRIP, _WEIGHTS = REGISTERS[:2]
-_OUT, _FIRST_WEIGHTS, _WEIGHTS_END, _TILES, _DEPTH_END = range(0, 20, 4)
+# The frame. The inner loop is over groups or over tiles, and the outer one over the other.
+_OUT, _INNER_START, _INNER_END, _OUTER_LEFT, _DEPTH_END, _GROUP_OUT = range(0, 24, 4)
+_PAIR_BYTES = {"bytes": 4, "stacked": 4, "wide": 8, "nibbles": 2}
+_MAX_POST_INDEX = 255
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,13 @@ class Tile:
     pitch: int
     """16-bit values from one pixel's window to the next."""
     channels: int
+    """Filters in all the groups."""
+    out_pitch: int
     packing: Packing
     roundings: tuple[Rounding, Rounding]
     """Of the even and the odd filters."""
+    held: bool
+    """A group meets all the tiles before the next one does, and so stays in the flash's cache."""
     code_budget: int
 
     @property
@@ -47,156 +55,212 @@ class Tile:
         return self.channels > self.filters and self.channels % self.filters > 0
 
     @property
-    def step_words(self) -> int:
-        return self.filters if self.packing == "wide" else self.filters // 2
+    def step_bytes(self) -> int:
+        return self.filters // 2 * _PAIR_BYTES[self.packing]
+
+    @property
+    def weight_words(self) -> int:
+        return -(-self.steps * self.step_bytes // 4)
 
     @property
     def group_words(self) -> int:
         finishing = self.filters // 2 * sum(rounding.words for rounding in self.roundings)
-        return self.filters + self.steps * self.step_words + finishing + self.overlapping
-
-    @property
-    def sums(self) -> list[list[str]]:
-        """The accumulator of each filter and pixel."""
-        registers = iter(REGISTERS[-self.pixels * self.filters :])
-        return [[next(registers) for _ in range(self.pixels)] for _ in range(self.filters)]
-
-    @property
-    def spare(self) -> tuple[str, ...]:
-        return REGISTERS[2 : -self.pixels * self.filters]
+        return self.filters + self.weight_words + finishing + self.overlapping
 
 
 @lru_cache(maxsize=4096)
 def tile_routine(tile: Tile) -> Routine:
     """`void (const model_half *strip, void *out, const uint32_t *constants, int tiles)`."""
-    unroll, passes = _unrolling(tile)
-    routine = Routine(frame_words=5)
-    routine.store("str", "r1", "sp", _OUT)
-    routine.store("str", "r2", "sp", _FIRST_WEIGHTS)
-    routine.add("r2", "r2", 4 * tile.groups * tile.group_words)
-    routine.store("str", "r2", "sp", _WEIGHTS_END)
-    with routine.loop("tiles"):
-        routine.store("str", "r3", "sp", _TILES)
-        if passes:
-            routine.add("r2", _STRIP, 4 * unroll * passes)
-            routine.store("str", "r2", "sp", _DEPTH_END)
-        routine.load("ldr", _WEIGHTS, "sp", _FIRST_WEIGHTS)
-        with routine.loop(tile.groups):
-            _group(routine, tile, unroll, passes)
-        routine.note("next tile")
-        routine.load("ldr", "r2", "sp", _OUT)
-        routine.load("ldr", "r3", "sp", _TILES)
-        routine.add("r2", "r2", tile.pixels * tile.channels - max(tile.channels, tile.filters))
-        routine.store("str", "r2", "sp", _OUT)
-        routine.add(_STRIP, _STRIP, 2 * tile.pixels * tile.pitch)
-        routine.op("subs r3, #1", size=2)
-    routine.leave()
-    return routine
+    writer = _Writer(tile)
+    return writer.tiles_inside_groups() if tile.held else writer.groups_inside_tiles()
 
 
-def _unrolling(tile: Tile) -> tuple[int, int]:
-    """Steps in the depth loop, and its passes: the fewest that fit the instruction cache."""
-    steps, finish = Routine(()), Routine(())
-    _steps(tile, 1, 2, starting=False).emit(steps, tile.spare)
-    _finish(tile).emit(finish, tile.spare)
-    room = max((tile.code_budget - finish.code_bytes - 40) // (steps.code_bytes // 2), 3)
-    if tile.steps <= room:
-        return 0, 0
-    looped = tile.steps - 1
-    fitting = [unroll for unroll in range(1, room) if 1 + looped % unroll + unroll <= room]
-    unroll = min(fitting, key=lambda unroll: (looped // unroll, unroll + looped % unroll))
-    return unroll, looped // unroll
+class _Writer:
+    def __init__(self, tile: Tile) -> None:
+        self.tile, self.asm = tile, Routine(frame_words=6)
+        accumulators = iter(REGISTERS[-tile.pixels * tile.filters :])
+        self.sums = [[next(accumulators) for _ in range(tile.pixels)] for _ in range(tile.filters)]
+        self.spare = REGISTERS[2 : -tile.pixels * tile.filters]
+        self.offset: int | None = None
+        """Of the next constant, if the pointer stays at its group's start."""
+        self.unroll, self.passes = self.unrolling()
+        self.leading = tile.steps - self.unroll * self.passes
 
+    def unrolling(self) -> tuple[int, int]:
+        """Steps in the depth loop, and its passes: the fewest that fit the instruction cache."""
+        steps, finish = Routine(()), Routine(())
+        self.steps(range(1, 3)).emit(steps, self.spare)
+        self.finish().emit(finish, self.spare)
+        room = max((self.tile.code_budget - finish.code_bytes - 40) // (steps.code_bytes // 2), 3)
+        if self.tile.steps <= room:
+            return 0, 0
+        looped = self.tile.steps - 1
+        fitting = [unroll for unroll in range(1, room) if 1 + looped % unroll + unroll <= room]
+        unroll = min(fitting, key=lambda unroll: (looped // unroll, unroll + looped % unroll))
+        return unroll, looped // unroll
 
-def _group(routine: Routine, tile: Tile, unroll: int, passes: int) -> None:
-    routine.note("biases, and the first steps")
-    for sums in tile.sums:
-        routine.load("ldr", sums[-1], _WEIGHTS, step=4)
-    leading = tile.steps - unroll * passes
-    _steps(tile, 0, leading, starting=True).emit(routine, tile.spare)
-    if passes:
-        with routine.loop(passes):
-            block = _steps(tile, leading, unroll, starting=False)
-            end = block.load("ldr", "sp", _DEPTH_END)
-            block.op(f"add {_STRIP}, {_STRIP}, #{4 * unroll}")
-            block.op(f"cmp {_STRIP}, {{}}", end)
-            block.emit(routine, tile.spare)
-        routine.add(_STRIP, _STRIP, -4 * unroll * passes)
-    routine.note("requantise and store")
-    _finish(tile).emit(routine, tile.spare)
+    def groups_inside_tiles(self) -> Routine:
+        asm, tile, looped_bytes = self.asm, self.tile, 4 * self.unroll * self.passes
+        asm.store("str", "r1", "sp", _OUT)
+        asm.store("str", "r2", "sp", _INNER_START)
+        asm.add("r2", "r2", 4 * tile.groups * tile.group_words)
+        asm.store("str", "r2", "sp", _INNER_END)
+        with asm.loop("tiles"):
+            asm.store("str", "r3", "sp", _OUTER_LEFT)
+            if self.passes:
+                asm.add("r2", _STRIP, looped_bytes)
+                asm.store("str", "r2", "sp", _DEPTH_END)
+            asm.load("ldr", _WEIGHTS, "sp", _INNER_START)
+            with asm.loop(tile.groups):
+                self.multiply(counter=_STRIP)
+                asm.add(_STRIP, _STRIP, -looped_bytes)
+                self.finish().emit(asm, self.spare)
+            asm.note("next tile")
+            asm.load("ldr", "r2", "sp", _OUT)
+            asm.load("ldr", "r3", "sp", _OUTER_LEFT)
+            asm.add("r2", "r2", tile.pixels * tile.out_pitch - max(tile.channels, tile.filters))
+            asm.store("str", "r2", "sp", _OUT)
+            asm.add(_STRIP, _STRIP, 2 * tile.pixels * tile.pitch)
+            asm.op("subs r3, #1", size=2)
+        asm.leave()
+        return asm
 
+    def tiles_inside_groups(self) -> Routine:
+        asm, tile = self.asm, self.tile
+        tile_bytes, group_bytes = 2 * tile.pixels * tile.pitch, 4 * tile.group_words
+        asm.store("str", _STRIP, "sp", _INNER_START)
+        asm.constant("r4", tile_bytes)
+        asm.op(f"mla r3, r3, r4, {_STRIP}")
+        asm.store("str", "r3", "sp", _INNER_END)
+        asm.op("mov r4, r1", size=2)
+        asm.op(f"mov {_WEIGHTS}, r2", size=2)
+        asm.constant("r3", tile.groups)
+        with asm.loop(tile.groups):
+            asm.store("str", "r3", "sp", _OUTER_LEFT)
+            asm.store("str", "r4", "sp", _GROUP_OUT)
+            asm.store("str", "r4", "sp", _OUT)
+            if self.passes:
+                asm.add("r2", _WEIGHTS, 4 * tile.filters + tile.steps * tile.step_bytes)
+                asm.store("str", "r2", "sp", _DEPTH_END)
+            with asm.loop("tiles"):
+                self.offset = None if self.passes else 0
+                self.multiply(counter=_WEIGHTS)
+                asm.add(_STRIP, _STRIP, tile_bytes - 4 * self.unroll * self.passes)
+                self.finish().emit(asm, self.spare)
+                if self.passes:
+                    asm.add(_WEIGHTS, _WEIGHTS, 4 * tile.overlapping - group_bytes)
+            asm.note("next group")
+            asm.load("ldr", "r4", "sp", _GROUP_OUT)
+            asm.load("ldr", "r3", "sp", _OUTER_LEFT)
+            asm.load("ldr", _STRIP, "sp", _INNER_START)
+            if tile.overlapping:
+                asm.load("ldr", "r2", _WEIGHTS, group_bytes - 4)
+            asm.op(f"add r4, r4, {'r2' if tile.overlapping else f'#{tile.filters}'}")
+            asm.add(_WEIGHTS, _WEIGHTS, group_bytes)
+            asm.op("subs r3, #1", size=2)
+        asm.leave()
+        return asm
 
-def _steps(tile: Tile, first: int, count: int, starting: bool) -> Block:
-    block = Block()
-    for step in range(first, first + count):
-        _step(block, tile, step, starting and step == first)
-    return block
+    def constant(self, block: Block, size: int = 4) -> Operand:
+        return block.load("ldr" if size == 4 else "ldrh", _WEIGHTS, *self.advance(size))
 
+    def advance(self, size: int) -> tuple[int, int]:
+        """The offset and the step of a load of the next constant."""
+        if self.offset is None:
+            return 0, size
+        self.offset += size
+        return self.offset - size, 0
 
-def _step(block: Block, tile: Tile, step: int, starting: bool) -> None:
-    sums = tile.sums
+    def multiply(self, counter: str) -> None:
+        """The depth loop ends when `counter` reaches the frame's mark."""
+        asm, tile = self.asm, self.tile
+        asm.note("biases, and the first steps")
+        for sums in self.sums:
+            asm.load("ldr", sums[-1], _WEIGHTS, *self.advance(4))
+        self.steps(range(self.leading)).emit(asm, self.spare)
+        if self.passes:
+            with asm.loop(self.passes):
+                block = self.steps(range(self.leading, self.leading + self.unroll))
+                end = block.load("ldr", "sp", _DEPTH_END)
+                block.op(f"add {_STRIP}, {_STRIP}, #{4 * self.unroll}")
+                block.op(f"cmp {counter}, {{}}", end)
+                block.emit(asm, self.spare)
+        if gap := -tile.steps * tile.step_bytes % 4:
+            asm.add(_WEIGHTS, _WEIGHTS, self.advance(gap)[1])
+        asm.note("requantise and store")
 
-    def activations(pixel: int) -> Operand:
-        return block.load("ldr", _STRIP, 2 * pixel * tile.pitch + 4 * step)
+    def steps(self, steps: range) -> Block:
+        block = Block()
+        for step in steps:
+            self.step(block, step)
+        return block
 
-    def multiply(filter_: int, pixel: int, weights: Operand, values: Operand) -> None:
-        # The bias waits in the last pixel's accumulator.
-        total, addend = sums[filter_][pixel], sums[filter_][-1 if starting else pixel]
-        block.op(f"smlad {total}, {{}}, {{}}, {addend}", values, weights)
+    def step(self, block: Block, step: int) -> None:
+        tile, wide = self.tile, self.tile.packing == "wide"
 
-    def word() -> Operand:
-        return block.load("ldr", _WEIGHTS, step=4)
+        def activations(pixel: int) -> Operand:
+            return block.load("ldr", _STRIP, 2 * pixel * tile.pitch + 4 * step)
 
-    def odd_weights(word: Operand) -> Operand:
-        return word if tile.packing == "stacked" else block.compute("sxtb16 {}, {}, ror #8", word)
+        def accumulate(filter_: int, pixel: int, weights: Operand, values: Operand) -> None:
+            # The bias waits in the last pixel's accumulator.
+            sums = self.sums[filter_]
+            block.op(
+                f"smlad {sums[pixel]}, {{}}, {{}}, {sums[pixel if step else -1]}", values, weights
+            )
 
-    def even_weights(word: Operand) -> Operand:
-        return block.compute("sxtb16 {}, {}", word)
+        def unpacked(word: Operand, filter_: int) -> Operand:
+            if wide:
+                return self.constant(block) if filter_ % 2 else word
+            if filter_ % 2 and tile.packing == "stacked":
+                return word
+            return block.compute("sxtb16 {}, {}" + ", ror #8" * (filter_ % 2), word)
 
-    if tile.pixels + 2 > len(tile.spare) and tile.filters == 2:
-        # No room for all the pixels: hold the weights, and pass the pixels by.
-        if tile.packing == "wide":
-            pair = word(), word()
-        else:
-            both = word()
-            pair = even_weights(both), odd_weights(both)
-        for pixel in range(tile.pixels):
-            values = activations(pixel)
-            multiply(0, pixel, pair[0], values)
-            multiply(1, pixel, pair[1], values)
-        return
-    held = [activations(pixel) for pixel in range(tile.pixels)]
-    for even in range(0, tile.filters, 2):
-        both = word()
-        for filter_ in (even, even + 1) if tile.packing == "wide" else (even + 1, even):
-            if tile.packing == "wide":
-                weights = both if filter_ == even else word()
-            else:
-                weights = even_weights(both) if filter_ == even else odd_weights(both)
-            for pixel, values in enumerate(held):
-                multiply(filter_, pixel, weights, values)
+        if tile.pixels + 2 > len(self.spare) and tile.filters == 2:
+            # No room for all the pixels: hold the weights, and pass the pixels by.
+            word = self.weights(block)
+            pair = unpacked(word, 0), unpacked(word, 1)
+            for pixel in range(tile.pixels):
+                values = activations(pixel)
+                accumulate(0, pixel, pair[0], values)
+                accumulate(1, pixel, pair[1], values)
+            return
+        pixels = [activations(pixel) for pixel in range(tile.pixels)]
+        for even in range(0, tile.filters, 2):
+            word = self.weights(block)
+            for filter_ in (even, even + 1) if wide else (even + 1, even):
+                weights = unpacked(word, filter_)
+                for pixel, values in enumerate(pixels):
+                    accumulate(filter_, pixel, weights, values)
 
+    def weights(self, block: Block) -> Operand:
+        if self.tile.packing != "nibbles":
+            return self.constant(block)
+        spread = block.compute("orr {0}, {1}, {1}, lsl #20", self.constant(block, size=2))
+        return block.compute("and {}, {}, #0xf0f0f0f0", spread)
 
-def _finish(tile: Tile) -> Block:
-    block, sums = Block(), tile.sums
-    if tile.packing == "stacked":
-        for even, odd in zip(sums[::2], sums[1::2], strict=True):
-            for low, both in zip(even, odd, strict=True):
-                block.op(f"sub {both}, {both}, {low}")
-    for parity, rounding in enumerate(tile.roundings):
-        constants = [block.constant(number) for number in rounding.constants or ()]
-        for totals in sums[parity::2]:
-            rounding.emit(block, totals, lambda: block.load("ldr", _WEIGHTS, step=4), constants)
-    out = block.load("ldr", "sp", _OUT)
-    end = block.load("ldr", "sp", _WEIGHTS_END)
-    advance = block.load("ldr", _WEIGHTS, step=4) if tile.overlapping else None
-    for filter_ in reversed(range(min(tile.filters, tile.channels))):
-        for pixel in reversed(range(tile.pixels)):
-            offset = pixel * tile.channels + filter_
-            step = 0 if offset or tile.overlapping else tile.filters
-            block.store("strb", sums[filter_][pixel], out, offset, step)
-    if advance is not None:
-        block.op("add {0}, {0}, {1}", out, advance)
-    block.store("str", out, "sp", _OUT)
-    block.op(f"cmp {_WEIGHTS}, {{}}", end)
-    return block
+    def finish(self) -> Block:
+        """Leaves the flags saying whether the inner loop goes on."""
+        block, tile, sums = Block(), self.tile, self.sums
+        if tile.packing == "stacked":
+            for even, odd in zip(sums[::2], sums[1::2], strict=True):
+                for low, both in zip(even, odd, strict=True):
+                    block.op(f"sub {both}, {both}, {low}")
+        for parity, rounding in enumerate(tile.roundings):
+            constants = [block.constant(number) for number in rounding.constants or ()]
+            for totals in sums[parity::2]:
+                rounding.emit(block, totals, lambda: self.constant(block), constants)
+        out, end = block.load("ldr", "sp", _OUT), block.load("ldr", "sp", _INNER_END)
+        stored = self.constant(block) if tile.overlapping and not tile.held else None
+        advance = tile.pixels * tile.out_pitch if tile.held else tile.filters
+        step = advance if stored is None and advance <= _MAX_POST_INDEX else 0
+        for filter_ in reversed(range(min(tile.filters, tile.channels))):
+            for pixel in reversed(range(tile.pixels)):
+                offset = pixel * tile.out_pitch + filter_
+                block.store("strb", sums[filter_][pixel], out, offset, 0 if offset else step)
+        if stored is not None:
+            block.op("add {0}, {0}, {1}", out, stored)
+        elif not step:
+            block.op(f"addw {{0}}, {{0}}, #{advance}", out)
+        block.store("str", out, "sp", _OUT)
+        block.op(f"cmp {_STRIP if tile.held else _WEIGHTS}, {{}}", end)
+        return block

@@ -1,79 +1,51 @@
-"""SIMD kernels of pointwise, dense and fully connected layers: widen a strip, multiply its tiles."""
+"""SIMD kernels of pointwise, dense, grouped and fully connected layers.
+
+Each widens a strip of input into scratch, and multiplies its tiles.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
-
-import numpy as np
+from functools import cached_property, partial
+from typing import Literal
 
 from codegen.graph import Array, Layer, Span
-from codegen.kernels.filters import (
-    LAYERS_CACHED,
-    bytes_to_halves,
-    family_of,
-    halves_to_words,
-    tamed,
+from codegen.kernels.filters import family_of
+from codegen.kernels.kernel import (
+    FLASH_DATA_CACHE_BYTES,
+    INSTRUCTION_CACHE_BYTES,
+    Cost,
+    Kernel,
+    Order,
+    Work,
+    register,
 )
-from codegen.kernels.kernel import FLASH_DATA_CACHE_BYTES, Cost, Kernel, Order, register
-from codegen.kernels.rounding import Rounding, prove
 from codegen.kernels.strip import Strip
-from codegen.kernels.tile_asm import Packing, Tile, tile_routine
+from codegen.kernels.tile_asm import Tile, tile_routine
+from codegen.kernels.tile_packing import Grouping, grouping_of
 from codegen.kernels.widen_asm import fill_routine, widen_cycles, widen_routine
 from codegen.operators.convolution import Conv
+from codegen.passes.sequences import turned
 from codegen.thumb import MAX_OFFSET, Routine
 
 # Past these sizes a longer strip saves under 1% of the time.
-_STRIP_BYTES = {"pointwise": 1024, "dense": 4096}
+_SHORT_STRIP_BYTES, _LONG_STRIP_BYTES = 1024, 4096
 # Of the 1 kB instruction cache: nearly all if a call runs long, else what the widening leaves.
 _LONG_CALL_STEPS, _LONG_CALL_CODE_BYTES, _SHORT_CALL_CODE_BYTES = 200, 960, 640
+# A group that starts in the middle of a line takes one more.
+_HELD_GROUP_BYTES = FLASH_DATA_CACHE_BYTES - 16
 # Cycles of the C around the routines, at -O2.
 _CALL_CYCLES, _STRIP_CYCLES, _RUN_CYCLES, _PADDED_RUN_CYCLES = 40, 28, 10, 32
 _DRIVER_BYTES, _PADDED_DRIVER_BYTES = 110, 260
-
-
-@dataclass(frozen=True)
-class _Grouping:
-    """A layer's filters in groups, with their requantisation proved."""
-
-    filters: Array
-    """The filter in each lane of each group."""
-    packing: Packing
-    roundings: tuple[Rounding, Rounding]
-    words: tuple[Array, Array]
-    doubled: bool
-
-
-@lru_cache(maxsize=LAYERS_CACHED)
-def _grouping(layer: Layer[Conv], lanes: int, wide: bool) -> _Grouping | None:
-    op, scalings = tamed(layer)
-    channels, strip = len(op.weights), Strip(layer)
-    starts = np.minimum(np.arange(0, channels, lanes), max(channels - lanes, 0))
-    filters = np.minimum(starts[:, None] + np.arange(lanes), channels - 1)
-    even, odd = filters[:, ::2].ravel(), filters[:, 1::2].ravel()
-    doubled = wide or strip.widening.by_words
-    plain = [prove(scalings.select(lane), doubled) for lane in (even, odd)]
-    if plain[0] is None or plain[1] is None:
-        return None
-    packing: Packing = "wide" if wide else "bytes"
-    (even_rounding, even_words), (odd_rounding, odd_words) = plain[0], plain[1]
-    fits = not ((op.weights[odd] == -128) & (op.weights[even] < 0)).any()
-    if not wide and fits and (stacked := prove(scalings.select(odd), doubled + 8)):
-        # Stacking saves a cycle in each step, and costs one or two for each of about four pixels.
-        extra = 1 + bool(stacked[0].pre_shift) - bool(odd_rounding.pre_shift)
-        if strip.steps > extra * (8 // lanes):
-            packing, (odd_rounding, odd_words) = "stacked", stacked
-    return _Grouping(
-        filters, packing, (even_rounding, odd_rounding), (even_words, odd_words), doubled
-    )
+_ONE_ROW = Work("rows", ((0, 1),), ((0, 1),), 1)
 
 
 @dataclass(frozen=True, eq=False)
 class TiledConv(Kernel[Conv]):
     pixels: int
     max_filters: int
-    wide: bool = False
-    lean: bool = False
-    """Widen one tile at a time, for the least scratch."""
+    style: Literal["plain", "lean", "held", "wide"] = "plain"
+    """Lean widens one tile at a time, for the least scratch. Held keeps each group of filters in
+    the flash's cache along a long strip, and wide does so with weights that need no unpacking."""
 
     template = "tiled.c.j2"
 
@@ -82,36 +54,61 @@ class TiledConv(Kernel[Conv]):
         return family_of(self.layer)
 
     def applies(self) -> bool:
-        op, output = self.op, self.layer.output
-        if op.groups > 1 or op.int4 or op.batches > 1 or self.grouping is None:
+        if (self.op.is_depthwise and self.op.groups > 1) or self.op.batches > 1:
             return False
-        if (
-            output.rows * output.columns if op.is_pixelwise(self.layer, 0) else output.columns
-        ) < self.pixels:
+        output = self.shaped.output
+        run = output.columns * (output.rows if self.op.is_pixelwise(self.layer, 0) else 1)
+        if run < self.pixels or (self.op.int4 and self.style == "wide"):
             return False
-        if (
-            self.lean
-            and min(self._tiles_in_budget, output.size // output.channels / self.pixels) < 2
-        ):
+        if self.style != "plain" and min(self._tiles_in_budget, run // self.pixels) < 2:
+            return False
+        # In a stream, a turned layer is not turned.
+        return self._can_be_written and replace(self, work=_ONE_ROW)._can_be_written
+
+    @property
+    def _can_be_written(self) -> bool:
+        if self.grouping is None or (self.held and not self._worth_holding):
             return False
         # The depth loop unrolls fewer than 64 steps, which take offsets of their own.
-        reach = max(2 * self.strip.pitch, output.channels) * (self.pixels - 1) + 256
+        reach = max(2 * self.strip.pitch, self.layer.output.channels) * (self.pixels - 1) + 256
         return reach <= MAX_OFFSET and self.layer.input.channels < 2**16
 
     @cached_property
+    def turned(self) -> bool:
+        """A whole map of one column is taken as one row, whose pixels can share a tile."""
+        one_column = self.layer.input.columns == self.layer.output.columns == 1
+        return one_column and self.work.mode == "whole" and self.pixels > 1 and not self.flat
+
+    @property
+    def shaped(self) -> Layer[Conv]:
+        return turned(self.layer) if self.turned else self.layer
+
+    @property
+    def held(self) -> bool:
+        return self.style in ("held", "wide")
+
+    @property
+    def _worth_holding(self) -> bool:
+        tile = self.tile
+        group_bytes = 4 * tile.group_words
+        cached_anyway = self.style == "held" and tile.groups * group_bytes <= FLASH_DATA_CACHE_BYTES
+        reaches = tile.pixels * tile.out_pitch <= MAX_OFFSET
+        return group_bytes <= _HELD_GROUP_BYTES and reaches and not cached_anyway
+
+    @cached_property
     def strip(self) -> Strip:
-        return Strip(self.layer)
+        return Strip(self.shaped)
 
     @property
     def lanes(self) -> int:
         """The group size that wastes the least on filters computed twice."""
-        channels = self.layer.output.channels
+        channels = self.layer.output.channels // self.op.groups
         sizes = range(self.max_filters, 0, -2)
         return min(sizes, key=lambda lanes: -(-channels // lanes) * (2 * lanes + 1 + self.pixels))
 
     @cached_property
-    def grouping(self) -> _Grouping | None:
-        return _grouping(self.layer, self.lanes, self.wide)
+    def grouping(self) -> Grouping | None:
+        return grouping_of(self.shaped, self.lanes, self.style == "wide")
 
     @property
     def flat(self) -> bool:
@@ -120,21 +117,23 @@ class TiledConv(Kernel[Conv]):
 
     @property
     def order(self) -> Order:
+        if self.turned:
+            return "any"
         return "pixels" if self.op.is_pixelwise(self.layer, 0) else "rows"
 
     @cached_property
     def _spans(self) -> tuple[Span, ...]:
-        spans = ((0, self.work.pixels),) if self.flat else self.work.strips
+        spans = ((0, self.work.pixels),) if self.flat or self.turned else self.work.strips
         return tuple(span for span in spans if span[1] > span[0])
 
     @property
     def _tiles_in_budget(self) -> int:
-        budget = _STRIP_BYTES["dense" if self.strip.shared else "pointwise"]
+        budget = _LONG_STRIP_BYTES if self.strip.shared or self.held else _SHORT_STRIP_BYTES
         return budget // (2 * self.pixels * self.strip.pitch)
 
     @cached_property
     def strip_pixels(self) -> int:
-        tiles = 1 if self.lean or self.pixels == 1 else max(self._tiles_in_budget, 1)
+        tiles = 1 if self.style == "lean" or self.pixels == 1 else max(self._tiles_in_budget, 1)
         return min(tiles * self.pixels, max(end - first for first, end in self._spans))
 
     @property
@@ -153,25 +152,28 @@ class TiledConv(Kernel[Conv]):
     @cached_property
     def tile(self) -> Tile:
         assert self.grouping is not None
-        steps = self.strip.steps * self.grouping.filters.size // 2
+        steps = self.strip.steps * self.grouping.filters.size // (2 * self.op.groups)
         long_call = steps * max(self.strip_pixels // self.pixels, 1) >= _LONG_CALL_STEPS
         return Tile(
-            self.pixels,
-            self.lanes,
-            self.strip.steps,
-            self.strip.pitch,
-            self.layer.output.channels,
-            self.grouping.packing,
-            self.grouping.roundings,
-            _LONG_CALL_CODE_BYTES if long_call else _SHORT_CALL_CODE_BYTES,
+            pixels=self.pixels,
+            filters=self.lanes,
+            steps=self.strip.steps,
+            pitch=self.strip.pitch,
+            channels=self.layer.output.channels // self.op.groups,
+            out_pitch=self.layer.output.channels,
+            packing=self.grouping.packing,
+            roundings=self.grouping.roundings,
+            held=self.held,
+            code_budget=_LONG_CALL_CODE_BYTES if long_call else _SHORT_CALL_CODE_BYTES,
         )
 
     @cached_property
     def tile_routines(self) -> dict[int, Routine]:
         """By pixels: the full tile, and each that finishes a strip."""
-        sizes = {width % self.pixels for width in self._widths} - {0}
-        sizes |= {self.pixels} if self.strip_pixels >= self.pixels else set()
-        return {n: tile_routine(replace(self.tile, pixels=n)) for n in sorted(sizes, reverse=True)}
+        rests = sorted({width % self.pixels for width in self._widths} - {0}, reverse=True)
+        full = {self.pixels: self.tile} if self.strip_pixels >= self.pixels else {}
+        tiles = full | {rest: replace(self.tile, pixels=rest, held=False) for rest in rests}
+        return {pixels: tile_routine(tile) for pixels, tile in tiles.items()}
 
     @property
     def widen_routine(self) -> Routine:
@@ -192,48 +194,36 @@ class TiledConv(Kernel[Conv]):
         cycles, passes = 0.0, 0
         for width, count in self._widths.items():
             tiles, rest = divmod(width, self.pixels)
-            each = _STRIP_CYCLES + runs * (_PADDED_RUN_CYCLES if fill else _RUN_CYCLES)
+            each: float = _STRIP_CYCLES + runs * (_PADDED_RUN_CYCLES if fill else _RUN_CYCLES)
             each += runs * widen_cycles(self.strip.widening, self.strip.columns(width))
             each += self.tile_routines[self.pixels].cycles(tiles=tiles) if tiles else 0
             each += self.tile_routines[rest].cycles(tiles=1) if rest else 0
             cycles += count * each
-            passes += count * (tiles + bool(rest))
-        rows = 1 if self.flat else self.work.rows
+            passes += count * ((bool(tiles) if self.held else tiles) + bool(rest))
+        rows = 1 if self.flat or self.turned else self.work.rows
         routines = [self.widen_routine, *self.tile_routines.values(), *([fill] if fill else [])]
-        code = sum(r.code_bytes for r in routines) + (
-            _PADDED_DRIVER_BYTES if fill else _DRIVER_BYTES
-        )
+        code = sum(routine.code_bytes for routine in routines)
+        code += _PADDED_DRIVER_BYTES if fill else _DRIVER_BYTES
+        groups, strips = self.op.groups, rows * self._widths.total()
         constants = 4 * self.tile.groups * self.tile.group_words
-        cached = constants <= FLASH_DATA_CACHE_BYTES
-        missed = constants * (self.work.calls if cached else rows * passes)
-        missed += code * (self.work.calls if code <= 1024 else rows * self._widths.total())
-        return Cost(rows * cycles + self.work.calls * _CALL_CYCLES, code + constants, missed)
+        if constants > FLASH_DATA_CACHE_BYTES:
+            missed = constants * groups * rows * passes
+        else:
+            missed = constants * (groups * strips if groups > 1 else self.work.calls)
+        missed += code * (self.work.calls if code <= INSTRUCTION_CACHE_BYTES else groups * strips)
+        cycles = groups * rows * cycles + self.work.calls * _CALL_CYCLES
+        return Cost(cycles, code + groups * constants, missed)
 
     def constants(self) -> Array:
-        """A row for each group, laid out as `tile_asm` reads it."""
-        grouping, (op, _) = self.grouping, tamed(self.layer)
-        assert grouping is not None
-        filters, groups = grouping.filters, len(grouping.filters)
-        weights = self.strip.arranged(op.weights)
-        if self.wide and not self.strip.widening.by_words:
-            weights *= 2
-        # The zero point's share of every sum goes into the bias; padding holds the zero point.
-        biases = ((op.bias << grouping.doubled) - self.padding * weights.sum(axis=1))[filters]
-        lanes = weights[filters].swapaxes(1, 2)
-        if grouping.packing == "stacked":
-            biases[:, 1::2] = 256 * biases[:, 1::2] + biases[:, ::2]
-            lanes = 256 * lanes[..., 1::2] + lanes[..., ::2]
-        elif grouping.packing == "bytes":
-            lanes = bytes_to_halves(lanes[..., ::2], lanes[..., 1::2])
-        parts = [biases, halves_to_words(lanes[:, ::2], lanes[:, 1::2]), *grouping.words]
-        if self.tile.overlapping:
-            parts.append(np.diff(filters[:, 0], append=len(weights)))
-        return np.hstack([part.reshape(groups, part.size // groups) for part in parts])
+        assert self.grouping is not None
+        return self.grouping.words(self.tile)
 
 
 register(Conv, "4x2", partial(TiledConv, pixels=4, max_filters=2))
-register(Conv, "4x2-lean", partial(TiledConv, pixels=4, max_filters=2, lean=True))
-register(Conv, "4x2-wide", partial(TiledConv, pixels=4, max_filters=2, wide=True))
+register(Conv, "4x2-lean", partial(TiledConv, pixels=4, max_filters=2, style="lean"))
+register(Conv, "4x2-held", partial(TiledConv, pixels=4, max_filters=2, style="held"))
+register(Conv, "4x2-wide", partial(TiledConv, pixels=4, max_filters=2, style="wide"))
 register(Conv, "3x2", partial(TiledConv, pixels=3, max_filters=2))
+register(Conv, "3x2-held", partial(TiledConv, pixels=3, max_filters=2, style="held"))
 register(Conv, "2x4", partial(TiledConv, pixels=2, max_filters=4))
 register(Conv, "1x8", partial(TiledConv, pixels=1, max_filters=8))

@@ -46,32 +46,28 @@ def widen_routine(widening: Widening) -> Routine:
     routine = Routine(REGISTERS[:10])
     if widening.by_words:
         routine.constant(mask, 0x01FE01FE)
-    several = widening.columns_a_pass
-    if several > 1:
-        routine.op(f"subs {_COLUMNS}, #{several}", size=2)
-        with routine.unless("lt", "any_passes"), routine.loop("passes", "ge"):
-            _copy(routine, widening, several, widening.loads, mask, spare)
-            routine.op(f"subs {_COLUMNS}, #{several}", size=2)
-        routine.op(f"adds {_COLUMNS}, #{several}", size=2)
-    with routine.unless("eq", "any_left") if several > 1 else routine.repeated(1):
+
+    def copy(columns: int) -> None:
+        inner = max((widening.loads - 1) // _UNROLL - 1, 0)
+        if inner:
+            routine.constant(counter, inner)
+            with routine.loop(inner):
+                _copy(routine, widening, 0, _UNROLL, mask, spare)
+                routine.op(f"subs {counter}, #1", size=2)
+        _copy(routine, widening, columns, widening.loads - inner * _UNROLL, mask, spare)
+
+    if widening.columns_a_pass > 1:
+        routine.unrolled(_COLUMNS, widening.columns_a_pass, copy)
+    else:
         with routine.loop("left"):
-            inner = max((widening.loads - 1) // _UNROLL - 1, 0)
-            if inner:
-                routine.constant(counter, inner)
-                with routine.loop(inner):
-                    _copy(routine, widening, 0, _UNROLL, mask, spare)
-                    routine.op(f"subs {counter}, #1", size=2)
-            _copy(routine, widening, 1, widening.loads - inner * _UNROLL, mask, spare)
+            copy(1)
             routine.op(f"subs {_COLUMNS}, #1", size=2)
     routine.leave()
     return routine
 
 
 def widen_cycles(widening: Widening, columns: int) -> float:
-    several = widening.columns_a_pass
-    passes, left = divmod(columns, several) if several > 1 else (0, columns)
-    routine = widen_routine(widening)
-    return routine.cycles(passes=passes, any_passes=passes > 0, left=left, any_left=left > 0)
+    return widen_routine(widening).unrolled_cycles(columns, widening.columns_a_pass)
 
 
 def _copy(

@@ -7,6 +7,7 @@ from codegen.passes.dilation import fold_dilation
 from codegen.passes.fusion import drop_unused_layers, fold_padding, fuse_tables
 from codegen.passes.order import order_for_memory
 from codegen.passes.prune import prune_channels
+from codegen.passes.sequences import stand_sequences_up
 from codegen.passes.unsigned import store_unsigned, take_unsigned_inputs
 
 
@@ -21,4 +22,5 @@ def optimize(graph: Graph, *, prune: bool, unsigned_inputs: bool) -> Graph:
     if unsigned_inputs:
         graph = take_unsigned_inputs(graph)
     graph = store_unsigned(graph)
+    graph = stand_sequences_up(graph)
     return order_for_memory(graph)

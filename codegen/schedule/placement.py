@@ -59,15 +59,18 @@ def place(inputs: Mapping[int, int], demands: Sequence[Demand], arena_bytes: int
     beam = [_Path(0, layout, Placed((), layout), None) for layout in starts]
     for demand in demands:
         sizes.update(demand.new)
-        paths = [p for path in beam for p in _continued(path, path.layout, demand, sizes, arena_bytes)]
+        paths = [
+            p for path in beam for p in _continued(path, path.layout, demand, sizes, arena_bytes)
+        ]
         if all(path.slid_bytes > beam[0].slid_bytes for path in paths):
             for path in beam:
                 for moved in _compactions(path.layout, demand, sizes, arena_bytes):
                     paths += _continued(path, moved, demand, sizes, arena_bytes)
-        paths.sort(key=lambda path: path.slid_bytes)
-        distinct = {tuple(sorted(path.layout.items())): path for path in reversed(paths)}
+        distinct: dict[frozenset[tuple[int, int]], _Path] = {}
+        for path in sorted(paths, key=lambda path: path.slid_bytes):
+            distinct.setdefault(frozenset(path.layout.items()), path)
         beam = sorted(
-            reversed(distinct.values()),
+            distinct.values(),
             key=lambda path: (path.slid_bytes, -_widest_gap(path.layout, sizes, arena_bytes)),
         )[:_BEAM_WIDTH]
     result: list[Placed] = []
@@ -99,7 +102,9 @@ def _continued(
     seen = set()
     for order in (buffers, buffers[::-1])[: len(buffers)]:
         for offsets in _placements(moved, order, demand.overlap, sizes, arena_bytes):
-            if (places := tuple(offsets[index] for index in buffers if index != TEMPORARY)) not in seen:
+            if (
+                places := tuple(offsets[index] for index in buffers if index != TEMPORARY)
+            ) not in seen:
                 seen.add(places)
                 layout = {index: at for index, at in offsets.items() if index in demand.survivors}
                 yield _Path(slid_bytes, layout, Placed(slides, offsets), path)
@@ -115,7 +120,7 @@ def _placements(
     """Each buffer goes at an end of a gap."""
     partial = [layout]
     for buffer in buffers:
-        size, longer = sizes[buffer], []
+        size, longer = sizes[buffer], list[Layout]()
         for offsets in partial:
             barred = []
             for index, offset in offsets.items():

@@ -9,7 +9,7 @@ from codegen.checksum import CheckedTensor
 from codegen.config import Config, OptLevel
 from codegen.graph import Graph, Tensor
 from codegen.kernels import Kernel, Mode
-from codegen.schedule.placement import TEMPORARY, Demand, Slide, place
+from codegen.schedule.placement import TEMPORARY, Demand, Placed, Slide, place
 from codegen.schedule.planner import Choice, Path, layer_cycles, peak_bytes
 from codegen.schedule.space import Space
 from codegen.schedule.stage import Stage
@@ -92,17 +92,33 @@ class Plan:
     config: Config
     """With nothing left open: planning it again gives this Plan."""
     arena_bytes: int
-    graph: Graph = field(repr=False)
-    stages: tuple[Step, ...] = field(repr=False)
-    input_offsets: Mapping[int, int] = field(repr=False)
+    space: Space = field(repr=False)
+    path: Path = field(repr=False)
 
     @classmethod
     def placed(cls, space: Space, config: Config, path: Path) -> "Plan":
         arena_bytes = max(peak_bytes(path), space.live_bytes[0])
+        return cls(_pinned(space, config, path), arena_bytes, space, path)
+
+    @cached_property
+    def _places(self) -> list[Placed]:
+        """Worked out on demand: a search weighs many Plans for each one that it builds."""
+        space = self.space
         inputs = {index: space.nbytes(index) for index in sorted(space.live[0])}
-        start, *places = place(inputs, [_demand(space, choice) for choice in path], arena_bytes)
-        steps = tuple(Step(c, p.slides, p.offsets) for c, p in zip(path, places, strict=True))
-        return cls(_pinned(space, config, path), arena_bytes, space.graph, steps, start.offsets)
+        return place(inputs, [_demand(space, choice) for choice in self.path], self.arena_bytes)
+
+    @cached_property
+    def stages(self) -> tuple[Step, ...]:
+        places = zip(self.path, self._places[1:], strict=True)
+        return tuple(Step(choice, placed.slides, placed.offsets) for choice, placed in places)
+
+    @property
+    def input_offsets(self) -> Mapping[int, int]:
+        return self._places[0].offsets
+
+    @property
+    def graph(self) -> Graph:
+        return self.space.graph
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -127,7 +143,7 @@ class Plan:
     @property
     def flash_bytes(self) -> int:
         """An estimate: the constants and the assembly are counted, the C around them is not."""
-        return flash_bytes([step.choice for step in self.stages])
+        return flash_bytes(self.path)
 
     @property
     def cycles(self) -> int:
@@ -149,14 +165,14 @@ class Plan:
                 name=kernel.layer.output.name,
                 shape=kernel.layer.output.shape,
                 variant=variant,
-                mode=step.mode,
+                mode=choice.stage.mode,
                 family=kernel.family,
                 macs=kernel.op.macs(kernel.layer),
                 cycles=round(layer_cycles(kernel)),
-                live_bytes=step.choice.live_bytes,
+                live_bytes=choice.live_bytes,
             )
-            for step in self.stages
-            for variant, kernel in zip(step.choice.variants, step.choice.kernels, strict=True)
+            for choice in self.path
+            for variant, kernel in zip(choice.variants, choice.kernels, strict=True)
         )
 
     @cached_property

@@ -21,6 +21,8 @@ Correction = Callable[[int, str, str], float]
 # Rings add up, so longer streams all but never pay; the cap keeps planning linear in the layers.
 _LONGEST_OPEN_STREAM = 24
 _STAGE_CALL_CYCLES = 22
+# Patches recompute their borders and are slow to plan, so a path this good goes without.
+_NEAR_FASTEST = 1.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,13 @@ def layer_cycles(kernel: Kernel[Any]) -> float:
     return kernel.cost.cycles + _STAGE_CALL_CYCLES * kernel.work.calls
 
 
+def _patches_may_help(path: Path | None, fastest: Path | None) -> bool:
+    if path is None or fastest is None:
+        return True
+    price, least = (sum(choice.price for choice in each) for each in (path, fastest))
+    return price > _NEAR_FASTEST * least
+
+
 class Planner:
     def __init__(
         self, space: Space, request: Request, correction: Correction | None, flash_price: float = 0
@@ -61,33 +70,29 @@ class Planner:
     def fastest(self, limit: float = inf) -> Path | None:
         """Fusing only ever costs time, so each kind is tried only when the simpler ones fail."""
         stages = list(self._required())
-        path = self._shortest(stages, inf)
-        if path is not None and peak_bytes(path) <= limit:
-            return path
+        unlimited = self._shortest(stages, inf)
+        if unlimited is not None and peak_bytes(unlimited) <= limit:
+            return unlimited
         stages += self._open_streams(limit, limit)
         path = self._shortest(stages, limit)
-        if path is None or self.request.streams is not None:
+        if _patches_may_help(path, unlimited):
             path = self._shortest([*stages, *self._open_patches()], limit)
         return path
 
     def front(self, resolution: float) -> Iterator[Path]:
         """From the fastest to the smallest, leaving out steps that save less than `resolution`."""
-        stages, limit = [*self._required(), *self._all_open_streams()], inf
-        patches = list(self._open_patches())
-        if self.request.streams is not None:
-            stages, patches = stages + patches, []
-        while True:
-            path = self._shortest(stages, limit)
-            if path is None and patches:
-                stages, patches = stages + patches, []
-                continue
-            if path is None:
-                return
+        stages, patches = [*self._required(), *self._all_open_streams()], self._open_patches()
+        fastest = path = self._shortest(stages, inf)
+        while path is not None:
             yield path
             peak = peak_bytes(path)
             limit = peak - max(resolution * peak, 1)
-            if not patches and self._shortest(stages, limit) is None:
-                limit = peak - 1 if (least := self._least_peak(stages, peak)) == peak else least
+            path = self._shortest(stages, limit)
+            if _patches_may_help(path, fastest) and (more := list(patches)):
+                stages += more
+                path = self._shortest(stages, limit)
+            if path is None and (least := self._least_peak(stages, peak)) < peak:
+                path = self._shortest(stages, least)
 
     def smallest(self) -> Path:
         stages = [*self._required(), *self._all_open_streams()]

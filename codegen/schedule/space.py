@@ -120,7 +120,7 @@ class Space:
 
     @property
     def first_stage_ends(self) -> int:
-        """Rows that come by callback are gone after the first stage, so it holds all their readers."""
+        """Rows from a callback are gone after the first stage, so it holds all their readers."""
         return 0 if self.fed is None else self.graph.readers[self.fed][-1]
 
     @cached_property

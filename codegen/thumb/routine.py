@@ -4,7 +4,7 @@ Prices are those of the Cortex-M4 Technical Reference Manual, section 3.3, with 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from math import prod
 
@@ -69,6 +69,21 @@ class Routine:
             self.charge(-_REFILL_CYCLES)
             yield
         self.place(after)
+
+    def unrolled(self, count: str, several: int, body: Callable[[int], None]) -> None:
+        """Work through `count` items, perhaps none: `several` at a time, and then one by one."""
+        self.op(f"subs {count}, #{several}", size=2)
+        with self.unless("lt", "any_passes"), self.loop("passes", "ge"):
+            body(several)
+            self.op(f"subs {count}, #{several}", size=2)
+        self.op(f"adds {count}, #{several}", size=2)
+        with self.unless("eq", "any_left"), self.loop("left"):
+            body(1)
+            self.op(f"subs {count}, #1", size=2)
+
+    def unrolled_cycles(self, count: int, several: int) -> float:
+        passes, left = divmod(count, several) if several > 1 else (0, count)
+        return self.cycles(passes=passes, any_passes=passes > 0, left=left, any_left=left > 0)
 
     def new_label(self) -> int:
         self._labels += 1

@@ -34,6 +34,17 @@ def random_layer(net, rng, x, kind):
         return net.conv(x, pick(rng, CHANNELS), **random_window(rng, x), **weighted)
     if kind == "depthwise":
         return net.depthwise(x, **random_window(rng, x), **weighted)
+    if kind == "grouped":
+        groups = pick(rng, [n for n in range(1, x.shape[-1] + 1) if x.shape[-1] % n == 0])
+        filters = groups * pick(rng, [2, 3, 4, 9, 16])
+        return net.conv(x, filters, groups=groups, **random_window(rng, x), **weighted)
+    if kind == "multiplied":
+        return net.depthwise(x, multiplier=pick(rng, [2, 3]), **random_window(rng, x), **weighted)
+    if kind == "int4":
+        window = random_window(rng, x, (1, 1, 2, 3))
+        return net.conv(x, pick(rng, CHANNELS), weight_type="int4", **window, **weighted)
+    if kind == "table":
+        return net.unary(pick(rng, ["HARD_SWISH", "LOGISTIC", "TANH"]), x)
     if kind == "padded":
         rows, columns = rng.integers(0, 4, (2, 2)).tolist()
         x = net.pad(x, [(0, 0), rows, columns, (0, 0)])
@@ -60,6 +71,7 @@ def random_layer(net, rng, x, kind):
 
 KINDS = ["pointwise", "dense", "depthwise", "residual"] * 3
 KINDS += ["padded", "pool", "padded", "pool", "gate", "constant", "reshaped"]
+KINDS += ["grouped", "int4", "table"]
 
 
 def random_network(seed, blocks=5):

@@ -8,6 +8,7 @@ from codegen.kernels.kernel import VARIANTS
 from codegen.operators.binary import Add, Mul
 from codegen.operators.convolution import Conv
 from codegen.operators.pool import Pool
+from codegen.operators.table import Table
 from dse.make import Network
 from tests.codegen.graphs import ACTIVATIONS, CHANNELS, pick, random_layer
 from tests.codegen.harness import (
@@ -24,6 +25,7 @@ from tests.codegen.harness import (
 from tests.codegen.test_schedules import seeds
 
 EVERY_BYTE = np.arange(-128, 128, dtype=np.int8)
+TILED_KINDS = ["pointwise", "dense", "int4", "grouped", "multiplied"]
 CONV_VARIANTS = [name for name, _ in VARIANTS[Conv]]
 
 
@@ -38,13 +40,16 @@ def pinned(model, variant):
 def random_shapes(seed, operator, variant):
     """Separate layers of the operator. Some read a ReLU's output, which is stored unsigned."""
     rng, net, outputs = np.random.default_rng(seed), Network(seed), []
-    for number in range(6):
+    for number in range(7):
         sides = [pick(rng, [1, 2, 3, 5, 9, 14]) for _ in range(2)] if number else [6, 11]
         x = net.input((1, *sides, pick(rng, [*CHANNELS, 64, 100]) if number else 8))
         if operator is Conv:
-            kinds = ["depthwise"] if variant.startswith("row") else ["pointwise", "dense"]
+            kinds = ["depthwise"] if variant.startswith("row") else TILED_KINDS
             x = net.conv(x, x.shape[-1], activation="relu") if rng.random() < 0.4 else x
+            x = x if number else net.conv(x, 21)
             outputs.append(random_layer(net, rng, x, kinds[number % len(kinds)]))
+        elif operator is Table:
+            outputs.append(random_layer(net, rng, x, "table"))
         elif operator is Pool:
             outputs.append(random_layer(net, rng, x, ["pool", "mean"][number % 2]))
         else:
@@ -57,7 +62,7 @@ def random_shapes(seed, operator, variant):
 @pytest.mark.parametrize("seed", seeds(1, 8))
 @pytest.mark.parametrize(
     ("operator", "variant"),
-    [(op, name) for op in (Conv, Add, Mul, Pool) for name, _ in VARIANTS[op]],
+    [(op, name) for op in (Conv, Add, Mul, Pool, Table) for name, _ in VARIANTS[op]],
 )
 def test_variant_is_exact_on_random_shapes(operator, variant, seed):
     model = random_shapes(seed, operator, variant)
@@ -75,10 +80,10 @@ def filters_of(variant, net, x, **layer):
 def test_ties_and_multipliers_of_one_and_more(variant):
     """Powers of two put every other sum on a tie, in one rounding or in both."""
     net = Network(0)
-    x = net.input((1, 16, 16, 8), scale=1.0, zero_point=3)
-    unit = np.eye(8).reshape(8, 1, 1, 8)
+    x = net.input((1, 16, 16, 24), scale=1.0, zero_point=3)
+    unit = np.eye(24).reshape(24, 1, 1, 24)
     if variant.startswith("row"):
-        unit = np.pad(np.ones((1, 1, 1, 8)), ((0, 0), (1, 1), (1, 1), (0, 0)))
+        unit = np.pad(np.ones((1, 1, 1, 24)), ((0, 0), (1, 1), (1, 1), (0, 0)))
     scale_sets = [
         [2.0**-n for n in range(2, 10)],
         [0.5, 0.25, 0.75, 0.125, 0.5, 0.375, 0.25, 0.99],
@@ -88,13 +93,13 @@ def test_ties_and_multipliers_of_one_and_more(variant):
         [2.0] * 8,
     ]
     outputs = [
-        filters_of(variant, net, x, weights=unit, weight_scale=scales, bias=np.arange(-4, 4),
+        filters_of(variant, net, x, weights=unit, weight_scale=3 * scales, bias=np.arange(-12, 12),
                    scale=1.0, zero_point=zero_point, activation=activation)
         for scales in scale_sets
         for activation, zero_point in (("none", -5), ("relu", -128), ("relu6", 9))
     ]  # fmt: skip
     model = net.build(*outputs)
-    inputs = [[np.repeat(EVERY_BYTE, 8).reshape(x.shape)]]
+    inputs = [[np.repeat(EVERY_BYTE, 24).reshape(x.shape)]]
     config = pinned(model, variant)
     assert len(config["kernels"]) == len(outputs)
     assert_exact(model, config, CortexM4, inputs)
@@ -114,6 +119,17 @@ def test_extreme_weights_and_inputs(variant):
     assert_exact(model, pinned(model, variant), CortexM4)
 
 
+@pytest.mark.parametrize("variant", ["4x2", "4x2-held", "2x4", "1x8"])
+def test_int4_weights_stay_packed_and_exact_at_their_extremes(variant):
+    net = Network(0)
+    x = net.input((1, 3, 9, 90), zero_point=127)
+    layers = [{"weights": -8, "weight_scale": 1e-3}, {"weights": 7, "weight_scale": 1e-3}, {}]
+    model = net.build(*(net.conv(x, 64, weight_type="int4", **layer) for layer in layers))
+    plan, _ = assert_exact(model, pinned(model, variant), CortexM4)
+    for step in plan.stages:
+        assert 4 * step.choice.kernels[0].constants().size <= 64 * (90 // 2 + 17)
+
+
 def test_a_range_that_cannot_be_proved_keeps_the_portable_kernel():
     net = Network(0)
     x = net.input((1, 2, 4, 8), scale=1.0)
@@ -131,7 +147,7 @@ def test_deep_layers_and_maps_of_one_pixel():
     x = net.input((1, 1, 1, 1028))
     deep = net.fully_connected(net.input((5, 2500)), 7)
     model = net.build(net.depthwise(x, 5), net.conv(x, 9, 3), net.conv(x, 1), deep)
-    plan, _ = assert_exact(model, target=CortexM4)
+    plan, _ = assert_exact(model, pinned(model, "1x8"), CortexM4)
     assert "portable" not in plan.config.kernels.values()
 
 

@@ -1,0 +1,68 @@
+"""What other engines reach, as recorded on the ruler with GCC 12.2 and each one's best flags.
+
+TinyEngine is commit 47bb283 at -Ofast -flto. TFLite Micro is 90b983c, with CMSIS-NN 99f736a, at
+-O2 and with the smallest arena that works. ST's figures are from MLPerf Tiny v1.1 to v1.3.
+"""
+
+from typing import NamedTuple
+
+TINYENGINE, CMSIS_NN, TFLM, ST = "TinyEngine", "CMSIS-NN", "TFLite Micro", "ST"
+
+
+class Peer(NamedTuple):
+    engine: str
+    cycles: int
+    sram_bytes: int
+    flash_bytes: int | None
+    exact: bool = True
+    """TinyEngine's faster builds requantise in float."""
+    measured: bool = False
+    """On a NUCLEO-L4R5ZI, wait states included, so its cycles do not compare with modelled ones."""
+
+
+PEERS = {
+    "mcunet-vww1": (
+        Peer(TINYENGINE, 39_467_553, 94_432, 521_672, exact=False),
+        Peer(TINYENGINE, 44_153_567, 81_984, 526_880, exact=False),
+        Peer(TINYENGINE, 44_293_775, 64_392, 526_860, exact=False),
+        Peer(TINYENGINE, 44_908_088, 61_304, 531_980, exact=False),
+        Peer(TINYENGINE, 48_232_107, 94_432, 543_336),
+        Peer(TINYENGINE, 51_232_803, 64_384, 550_104),
+        Peer(TINYENGINE, 52_490_648, 61_216, 550_868),
+        Peer(CMSIS_NN, 55_834_453, 221_028, 667_408),
+    ),
+    "mcunet-detection": (
+        Peer(TINYENGINE, 62_568_010, 257_868, 223_124, exact=False),
+        Peer(TINYENGINE, 82_596_714, 257_864, 239_716),
+        Peer(CMSIS_NN, 84_388_511, 381_044, 339_472),
+    ),
+    "mcunetv2-large": (Peer(CMSIS_NN, 1_054_946_503, 2_603_364, 2_344_212),),
+    "mlperf-vww": (
+        Peer(TINYENGINE, 22_715_546, 61_052, 255_844, exact=False),
+        Peer(TINYENGINE, 27_154_239, 61_056, 264_876),
+        Peer(CMSIS_NN, 28_543_228, 102_124, 385_752),
+        Peer(ST, 10_670_000, 58_624, None, measured=True),
+    ),
+    "mlperf-ic": (
+        Peer(CMSIS_NN, 35_238_462, 56_412, 148_284),
+        Peer(TFLM, 156_374_741, 55_632, 143_460),
+        Peer(ST, 19_810_000, 56_672, None, measured=True),
+    ),
+    "mlperf-kws": (
+        Peer(CMSIS_NN, 9_004_488, 24_236, 106_400),
+        Peer(ST, 5_180_000, 22_272, None, measured=True),
+    ),
+    "mlperf-sww": (Peer(CMSIS_NN, 2_651_344, 17_792, 124_448),),
+    "mlperf-ad": (Peer(CMSIS_NN, 713_689, 3_836, 304_072),),
+    "micro-speech": (Peer(CMSIS_NN, 2_021_058, 8_220, 62_132),),
+    "person-detect": (Peer(CMSIS_NN, 26_959_614, 83_724, 343_416),),
+}
+
+
+def fastest(model: str) -> Peer | None:
+    modelled = (peer for peer in PEERS.get(model, ()) if not peer.measured)
+    return min(modelled, key=lambda peer: peer.cycles, default=None)
+
+
+def smallest(model: str) -> Peer | None:
+    return min(PEERS.get(model, ()), key=lambda peer: peer.sram_bytes, default=None)

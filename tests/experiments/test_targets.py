@@ -1,0 +1,120 @@
+"""Deterministic counts of the real models on the ruler."""
+
+import subprocess
+import sys
+
+import pytest
+
+import codegen
+from codegen.kernels import PORTABLE, Work, variants_of
+from codegen.kernels.kernel import VARIANTS
+from experiments.benchmark.measure import sample_of
+from experiments.benchmark.ruler import Ruler
+from tests.codegen.harness import CortexM4, assert_exact, random_inputs
+
+# Cycles, SRAM and flash. Lower them when the code gets better.
+RECORDED = {
+    "micro-speech": (450_660, 12_108, 20_520),
+    "mlperf-sww": (1_008_650, 6_780, 69_868),
+    "mlperf-kws": (3_610_182, 12_220, 44_644),
+}
+MOST_CYCLES_AND_FLASH = {
+    "mcunet-vww1": (19_700_000, 600_000),
+    "mcunet-detection": (35_000_000, 320_000),
+    "mcunetv2-large": (360_000_000, 2_340_000),
+    "mlperf-vww": (7_800_000, 120_000),
+    "mlperf-ic": (17_500_000, 148_000),
+    "mlperf-kws": (4_500_000, 90_000),
+    "mlperf-sww": (1_350_000, 110_000),
+    "mlperf-ad": (460_000, 300_000),
+    "micro-speech": (650_000, 50_000),
+    "person-detect": (13_000_000, 340_000),
+}
+MOST_SRAM_AND_CYCLES = [
+    ("mcunet-vww1", "whole", 28_000, 24_600_000),
+    ("mcunet-vww1", "rows", 22_000, 24_600_000),
+    ("mcunet-detection", "whole", 92_000, 43_700_000),
+    ("mlperf-vww", "whole", 33_000, 9_750_000),
+    ("mlperf-ic", "whole", 22_000, 21_900_000),
+    ("mlperf-kws", "whole", 9_000, 5_600_000),
+]
+
+
+def path_of(shared, name):
+    return shared / "models" / "int8" / f"{name}.tflite"
+
+
+def counted(shared, name, config=None, max_sram=None, watch_data=False):
+    """After a check of every tensor."""
+    model = path_of(shared, name).read_bytes()
+    inputs = [random_inputs(codegen.load(model), 0)]
+    plan, _ = assert_exact(model, config, CortexM4, inputs, max_sram)
+    figures = Ruler(shared / "ruler").count(plan, *sample_of(model), watch_data=watch_data)
+    assert figures["icache_miss_share"] <= 0.10
+    assert figures["ram_bytes"] <= plan.sram_bytes
+    assert plan.cycles == pytest.approx(figures["m4_cycles"], rel=0.10)
+    return figures
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_no_count_gets_two_percent_worse(shared, name):
+    figures = counted(shared, name)
+    now = [figures[key] for key in ("m4_cycles", "ram_bytes", "flash_bytes")]
+    assert all(count <= 1.02 * before for count, before in zip(now, RECORDED[name], strict=True)), (
+        now
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MOST_CYCLES_AND_FLASH)
+def test_speed_targets(shared, name):
+    figures, (cycles, flash_bytes) = counted(shared, name), MOST_CYCLES_AND_FLASH[name]
+    assert figures["m4_cycles"] <= cycles
+    assert figures["flash_bytes"] <= flash_bytes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "delivery", "limit", "cycles"), MOST_SRAM_AND_CYCLES)
+def test_memory_targets(shared, name, delivery, limit, cycles):
+    figures = counted(shared, name, {"input": {"delivery": delivery}}, limit)
+    assert figures["ram_bytes"] <= limit
+    assert figures["m4_cycles"] <= cycles
+
+
+@pytest.mark.slow
+def test_no_access_is_unaligned_and_flash_is_missed_less_than_by_tinyengine(shared):
+    figures = counted(shared, "mcunet-vww1", watch_data=True)
+    assert figures["unaligned_accesses"] == 0
+    assert figures["flash_missed_bytes"] < 5_900_000
+
+
+@pytest.mark.slow
+def test_every_variant_of_a_convolution_wins_somewhere(shared):
+    """On cycles with or without wait states, on scratch, or on flash, among the SIMD ones."""
+    objectives = (
+        lambda kernel: kernel.cost.cycles,
+        lambda kernel: kernel.cost.cycles + kernel.cost.stall_cycles,
+        lambda kernel: (kernel.scratch_bytes, kernel.cost.cycles),
+        lambda kernel: kernel.cost.flash_bytes,
+    )
+    winners, convolution = {PORTABLE}, None
+    for name in ("mcunet-vww1", "mlperf-ic", "mlperf-ad", "person-detect"):
+        for layer in codegen.plan(codegen.load(path_of(shared, name))).graph.layers:
+            if layer.operator in ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"):
+                convolution, work = type(layer.op), Work.whole(layer)
+                made = {n: make(layer, work) for n, make in variants_of(layer).items()}
+                simd = [n for n in made if n != PORTABLE] or [PORTABLE]
+                winners |= {min((key(made[n]), n) for n in simd)[1] for key in objectives}
+    assert winners == {name for name, _ in VARIANTS[convolution]}
+
+
+@pytest.mark.slow
+def test_the_benchmark_prints_our_figures_beside_a_peers(shared, tmp_path):
+    picture = tmp_path / "fronts.png"
+    command = [sys.executable, "-m", "experiments.benchmark", path_of(shared, "mlperf-kws")]
+    lines = subprocess.check_output([*command, "--fronts", picture], text=True).splitlines()
+    assert lines[0] == "Cycles are modelled by Renode, not measured."
+    speed = next(line for line in lines if "CMSIS-NN" in line).split(" | ")
+    assert float(speed[1].rstrip("M")) == pytest.approx(RECORDED["mlperf-kws"][0] / 1e6, rel=0.03)
+    assert speed[5] == "9.00M"
+    assert picture.read_bytes().startswith(b"\x89PNG")

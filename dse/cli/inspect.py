@@ -23,9 +23,10 @@ def inspect(
     std: Std = None,
     pixels: Pixels = None,
 ) -> None:
-    """Show a model's layers, MACs and live memory, and the legal values of each knob.
+    """Show a model's layers, memory and knobs.
 
-    It takes any TFLite file, and marks what is unsupported.
+    It lists shapes, MACs, live bytes and the legal values of each knob. It takes any TFLite file,
+    and marks what is unsupported.
     """
     import codegen
     from codegen.config import Config

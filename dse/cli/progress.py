@@ -23,7 +23,9 @@ def watch() -> Iterator[Progress]:
     if not sys.stderr.isatty() or console.is_dumb_terminal:
         yield PlainProgress()
         return
-    with Live(Spinner("dots", "planning"), console=console, transient=True) as live:
+    with Live(
+        Spinner("dots", "planning, and starting the boards"), console=console, transient=True
+    ) as live:
         yield LiveProgress(live)
 
 

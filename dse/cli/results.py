@@ -27,7 +27,10 @@ def leaderboard(
     everything: Annotated[bool, typer.Option("--all", help="Every trial, in order.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show a run's front, also while it is running, or compare several runs."""
+    """Show a run's front, or compare several runs.
+
+    It reads a run in progress too.
+    """
     from dse.cli.summary import compare_runs, describe_run
     from dse.runs import load_run
     from dse.runs.leaderboard import front_of, json_of

@@ -76,7 +76,7 @@ def run(
 
 
 def schema() -> None:
-    """Print the JSON Schema of experiment files, for an editor's completion."""
+    """Print the JSON Schema of experiment files, for editors."""
     from dse.experiment import json_schema
 
     typer.echo(json.dumps(json_schema(), indent=2))

@@ -17,6 +17,7 @@ from pydantic import (
 from codegen.config import Config, InputOptions, OptLevel
 from codegen.errors import ConfigError
 from dse.limits import Hertz, Limits, Seconds
+from dse.search_spaces.choices import with_todays_variants
 from dse.sources import Data
 
 FORMAT = 1
@@ -40,16 +41,18 @@ def _folded(value: object) -> object:
 _NO_FLAG = BeforeValidator(_not_a_flag)
 
 
+def _without_empty(values: dict[Any, Any], section: type[BaseModel]) -> dict[Any, Any]:
+    """A key with nothing after it is a key left out. A mistyped one is still refused."""
+    return {k: v for k, v in values.items() if v is not None or k not in section.model_fields}
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     @model_validator(mode="before")
     @classmethod
     def _drop_empty_keys(cls, value: Any) -> Any:
-        """A key with nothing after it is a key left out. A mistyped one is still refused."""
-        if not isinstance(value, dict):
-            return value
-        return {k: v for k, v in value.items() if v is not None or k not in cls.model_fields}
+        return _without_empty(value, cls) if isinstance(value, dict) else value
 
 
 class Search(_Section):
@@ -135,7 +138,7 @@ def _knob_value(key: str, written: Any) -> Any:
     if written is None:
         raise ValueError("the list has an empty item: remove it.")
     try:
-        return getattr(Config.from_dict({key: written}), key)
+        return getattr(with_todays_variants(Config.from_dict({key: written})), key)
     except ConfigError as error:
         raise ValueError(str(error).removeprefix(f"{key} ")) from None
 
@@ -199,6 +202,13 @@ class Experiment(_Section):
         default=None, description="A farm file. Left out: Renode on this machine."
     )
     confirm: Confirm | None = None
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _tidy_input(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {key: _folded(item) for key, item in _without_empty(value, InputOptions).items()}
 
     @field_validator("objectives")
     @classmethod

@@ -18,6 +18,7 @@ from dse.errors import InputError
 from dse.export.architecture import architecture_of, first_difference
 from dse.export.library import Library
 from dse.limits import Limits
+from dse.search_spaces.choices import with_todays_variants
 from dse.sources import ModelSource
 from dse.validation import check_format, first_problem
 
@@ -119,7 +120,7 @@ def read_config(path: Path, model: ModelSource) -> ConfigFile:
                 f"{path} was made for another architecture: {difference}. "
                 "Compile without --config, or search again with dse run."
             )
-        config, remarks = carry_over(config, model.graph)
+        config, remarks = carry_over(with_todays_variants(config), model.graph)
     return ConfigFile(config, record.name, record.limits, record.predicted, remarks)
 
 

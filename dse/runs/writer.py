@@ -115,6 +115,8 @@ class RunWriter:
                 raise InputError(f"{path} exists and is not a run: choose a new folder with --out.")
             return
         old, new = self.folder.read_manifest(), self.manifest
+        if not self.folder.read_records():
+            return  # nothing to mix with, as after a first attempt with a mistyped flag
         for field, difference in _DIFFERENCES.items():
             before, now = getattr(old.identity, field), getattr(new.identity, field)
             if before == now:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import codegen
-from codegen.config import InputOptions, OptLevel
+from codegen.config import Config, InputOptions, OptLevel
 from codegen.errors import ConfigError
+from codegen.kernels import RETIRED_VARIANTS
 
 Runs = tuple[tuple[int, int], ...]
 
@@ -67,6 +68,15 @@ def check_choices(choices: Choices, knobs: codegen.Knobs) -> None:
                     f"space.streams: [{first}, {last}] is no run of layers that can be streamed. "
                     f"`dse inspect` lists the layers; the longest runs are {legal or 'none'}."
                 )
+
+
+def with_todays_variants(config: Config) -> Config:
+    """`config` with each retired variant replaced by its successor."""
+    if not isinstance(config.kernels, dict):
+        return config
+    return config.replace(
+        kernels={i: RETIRED_VARIANTS.get(v, v) for i, v in config.kernels.items()}
+    )
 
 
 def patch_stage(layers: Sequence[codegen.LayerPlan], split_index: int) -> tuple[int, ...]:

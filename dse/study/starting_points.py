@@ -14,9 +14,10 @@ from dse.runs.leaderboard import front_of, rows_of
 from dse.runs.records import Baseline, Manifest, Record
 from dse.runs.writer import constraint_values, objective_values
 from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.choices import with_todays_variants
 from dse.search_spaces.guided import GuidedSampler
 from dse.search_spaces.prediction import setting_of
-from dse.search_spaces.space import Params, Space
+from dse.search_spaces.space import Space
 from dse.study.journal import scaled_layer_cycles
 from dse.study.proposer import MEMORY, Proposer
 
@@ -80,9 +81,8 @@ def start_from(proposer: Proposer, earlier: Run) -> None:
     space, sampler, manifest = proposer.space, proposer.sampler, earlier.manifest
     records = [record for record in earlier.folder.read_records() if record.outcome == "exact"]
     front = front_of(rows_of(records, manifest), manifest.identity.objectives)
-    points: list[Params] = [
-        space.encode(earlier.folder.read_detail(row["trial"]).config) for row in front
-    ]
+    configs = [earlier.folder.read_detail(row["trial"]).config for row in front]
+    points = [space.encode(with_todays_variants(config)) for config in configs]
     if not isinstance(sampler, GuidedSampler):
         for params in points:
             proposer.enqueue("from", params)

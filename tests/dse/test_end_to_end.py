@@ -7,17 +7,28 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
 import pytest
 
+import boards
 import dse
 from dse.cli import main
+from experiments.fake_board import FakeBoard
+from hil.renode import install
 from tests.dse.simulated import write_model
+from tests.hil.tools import need
 
 PATIENCE_SECONDS = 600  # against a hang only
+
+
+@pytest.fixture(autouse=True)
+def emulator():
+    need(install.find(), "Renode: run `dse setup`")
 
 
 class Driver:
@@ -65,17 +76,17 @@ def driver(folder, *arguments, prefix=()):
     started = Driver(folder, arguments, prefix)
     try:
         yield started
-        wait_until(lambda: not started.alive(), 60)
+        wait_until(lambda: not started.alive(), 60, started.alive)
     finally:
         for process in started.alive():
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
 
-def wait_until(condition, seconds=PATIENCE_SECONDS):
+def wait_until(condition, seconds=PATIENCE_SECONDS, explain=str):
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, explain()
         time.sleep(0.2)
 
 
@@ -134,3 +145,28 @@ def test_every_way_of_stopping_resumes_and_leaves_no_process(tmp_path):
     check_nothing_is_lost(run.log)
     assert len({record.code_key for record in kept}) == len(kept) == total
     assert {record.outcome for record in kept} == {"exact"}
+
+
+@pytest.mark.slow
+def test_a_search_in_renode_is_confirmed_on_a_board(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    arguments = ["-u", f"model={write_model(tmp_path)}", "-u", "search.trials=4"]
+    arguments += ["-u", "confirm={farm: farm.yaml, neighbours: 1}"]
+    with (
+        TemporaryDirectory() as short,  # a socket's path has a limit
+        closing(FakeBoard(boards.load("nucleo-l4r5zi"), Path(short), "desk")) as board,
+    ):
+        farm = {"timeout": "60s", "boards": [board.farm_entry()]}
+        (tmp_path / "farm.yaml").write_text(json.dumps(farm))
+        board.faults.add("failed flash")
+        with driver(tmp_path, *arguments) as run:
+            assert run.process.wait(PATIENCE_SECONDS) == 0, run.log.read_text()
+    rows = dse.load_run(tmp_path / "runs/vww").rows()
+    assert {(row["state"], row["timing"], row["station"]) for row in rows[4:]} == {
+        ("ok", "measured", "desk")
+    }
+    assert {row["confirms"] for row in rows[4:]} >= {r["trial"] for r in rows[:4] if r["pareto"]}
+    for row in rows[4:]:  # the stand-in's counter is priced as Renode's is
+        assert row["cycles"] == pytest.approx(rows[row["confirms"]]["cycles"], rel=0.01)
+    assert "measured ms" in run.log.read_text()
+    assert "farm-events.jsonl" in run.log.read_text()

@@ -146,6 +146,8 @@ def test_inspect_marks_what_is_unsupported(command, shared):
         ("compile small.tflite -o lib --max-sram lots", "--max-sram"),
         ("compile small.tflite -o lib -u n_patch=2", "n_patches"),
         ("compile small.tflite -o lib --name 2fast", "2fast"),
+        ("compile small.tflite -o lib --name string", "string.h"),
+        ("compile small.tflite -o lib --resize crop", "--calibration"),
         ("compile small.tflite -o lib --config text.tflite", "text.tflite"),
         ("compile small.tflite -o lib --board nucleo-f446re -u arena_region=tcm", "tcm"),
         ("export nowhere -o lib", "nowhere does not exist"),

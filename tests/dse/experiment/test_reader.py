@@ -5,6 +5,7 @@ import jsonschema
 import pytest
 
 from boards.yaml_file import YamlError, read_yaml
+from codegen.kernels import RETIRED_VARIANTS
 from dse import zoo
 from dse.errors import InputError
 from dse.experiment import bundled_experiments, dump_experiment, json_schema, load_experiment
@@ -73,6 +74,7 @@ def test_defaults(tmp_path):
         ("split_index: 5", "split_index: '5'"),
         ("[true, false]", "[yes, 'no']"),
         ("tpe", "TPE"),
+        ("delivery: rows", "delivery: Rows"),
         ("[O2, Os]", "[-O2, os, O2]"),
         ("nucleo-l4r5zi", "NUCLEO-L4R5ZI"),
         ("models/my", "models\\my"),
@@ -82,6 +84,15 @@ def test_defaults(tmp_path):
 def test_spellings_give_the_same_experiment(tmp_path, clean, typed):
     saved = FULL.replace(clean, typed).replace("\n", "\r\n").encode("utf-16")
     assert load(tmp_path, saved) == load(tmp_path, FULL)
+
+
+def test_an_empty_input_option_is_its_default(tmp_path):
+    assert load(tmp_path, "model: m\ninput:\n  delivery:\n").input.delivery == "whole"
+
+
+def test_a_retired_variant_means_its_successor(tmp_path, monkeypatch):
+    monkeypatch.setitem(RETIRED_VARIANTS, "bygone", "portable")
+    assert load(tmp_path, FULL, "space.kernels={3: bygone}").space.kernels == ({3: "portable"},)
 
 
 def test_runs_of_layers_are_one_value(tmp_path):

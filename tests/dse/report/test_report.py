@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from dse.cli import main
+from dse.report.close_up import close_up
 from tests.dse.simulated import SimulatedBoard, distortion, simulate, write_model
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
@@ -82,3 +83,16 @@ def test_dse_report_rebuilds_the_views(run):
     assert "12 trials" in run.folder.report.read_text()
     assert Image.open(run.folder.picture).size == (1200, 600)
     assert run.folder.leaderboard.read_text().count("\n") == 13
+
+
+def test_a_front_with_far_ends_gets_a_close_up():
+    points = [(100, 80), (101, 24), (104, 22), (110, 21), (900, 20.5)]
+    front = [
+        {"trial": n, "state": "ok", "timing": "modelled", "cycles": ms, "latency_ms": ms}
+        | {"sram_bytes": kib * 1024, "flash_bytes": 0}
+        for n, (ms, kib) in enumerate(points)
+    ]
+    window = close_up(front, front)
+    assert [*window.sram_kib, *window.latency_ms] == pytest.approx([20.7, 24.3, 100.1, 110.9])
+    assert close_up(front[1:4], front[1:4]) is None
+    assert close_up([], []) is None

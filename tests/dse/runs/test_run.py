@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 
+import optuna
 import pytest
 
 import dse
@@ -124,3 +125,14 @@ def test_the_study_opens_in_optuna_dashboard(searched):
     study = json.loads(b"".join(application(request, lambda status, *_: statuses.append(status))))
     assert statuses == ["200 OK"]
     assert len(study["trials"]) == 10
+
+
+def test_the_study_reads_back_through_plain_optuna(searched):
+    run = searched[0]
+    study = optuna.load_study(study_name="dse", storage=f"sqlite:///{run.folder.study}")
+    for trial, row in zip(study.trials, run.rows(), strict=True):
+        config = run.config(row["trial"])
+        assert trial.params["n_patches"] == trial.user_attrs["n_patches"] == config.n_patches
+        kernels = {name: v for name, v in trial.params.items() if name.startswith("kernels.")}
+        assert kernels
+        assert kernels.items() <= {f"kernels.{i}": v for i, v in config.kernels.items()}.items()

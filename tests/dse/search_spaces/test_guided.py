@@ -3,6 +3,7 @@ import optuna
 import pytest
 
 import codegen
+from dse.search_spaces import guided
 from dse.search_spaces.choices import Choices
 from dse.search_spaces.guided import LAYER_CYCLES, GuidedSampler
 from dse.search_spaces.hypervolume import hypervolume, non_dominated
@@ -55,3 +56,15 @@ def test_it_wins_where_the_cost_model_is_wrong_by_up_to_2x(seed):
     }
     assert share["guided"] > 0.98
     assert share["guided"] > max(share["cost model"], share["random"])
+
+
+def test_slow_points_share_an_allowance(monkeypatch):
+    space = Space(codegen.load(small_model()), Choices())
+
+    def slow_cycles():
+        cycles = optimise(space, GuidedSampler(space, budget=2), distortion(1), 12)[:, 0]
+        return cycles[cycles > 1.01 * cycles.min()].sum() / cycles.min()
+
+    assert slow_cycles() > 2
+    monkeypatch.setattr(guided, "_SLOW", 1.01)
+    assert slow_cycles() <= 2

@@ -146,7 +146,7 @@ def test_a_folder_is_never_mixed(tmp_path):
     for updates, message in [
         ({"model": write_model(tmp_path, "new.tflite", seed=1)}, "another model.*--out.*--from"),
         ({"board": "nucleo-f446re"}, r"another board \(nucleo-l4r5zi; now nucleo-f446re\)"),
-        ({"clock": "80MHz"}, "another clock"),
+        ({"clock": "80MHz"}, r"another clock \(120 MHz; now 80 MHz\)"),
         ({"toolchain.cflags": "-fno-inline"}, "other compiler flags"),
         ({"input.delivery": "rows"}, "other input options"),
         ({"objectives": ["latency", "sram", "flash"]}, "other objectives"),
@@ -154,6 +154,15 @@ def test_a_folder_is_never_mixed(tmp_path):
         with pytest.raises(InputError, match=message):
             simulate(tmp_path, updates)
     assert contents(tmp_path / "run") == before
+
+
+def test_a_run_with_no_trial_yet_takes_other_settings(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        simulate(
+            tmp_path, {"clock": "8MHz"}, board=SimulatedBoard(trouble={0: KeyboardInterrupt()})
+        )
+    rows = simulate(tmp_path, {"clock": "80MHz", "search.trials": 1}).run.rows()
+    assert [row["clock_hz"] for row in rows] == [80_000_000]
 
 
 def test_a_folder_of_the_users_is_left_alone(tmp_path):

@@ -76,7 +76,10 @@ class Planner:
         stages += self._open_streams(limit, limit)
         path = self._shortest(stages, limit)
         if _patches_may_help(path, unlimited):
-            path = self._shortest([*stages, *self._open_patches()], limit)
+            stages += self._open_patches()
+            path = self._shortest(stages, limit)
+        if path is None:
+            path = self._shortest([*stages, *self._patch_stages(self.request.fine_patches)], limit)
         return path
 
     def front(self, resolution: float) -> Iterator[Path]:
@@ -97,7 +100,7 @@ class Planner:
     def smallest(self) -> Path:
         stages = [*self._required(), *self._all_open_streams()]
         least = self._least_peak(stages, inf)
-        stages += self._open_patches()
+        stages += [*self._open_patches(), *self._patch_stages(self.request.fine_patches)]
         path = self._shortest(stages, self._least_peak(stages, least))
         if path is None:
             raise ConfigError(
@@ -111,7 +114,7 @@ class Planner:
         space, request = self.space, self.request
         streams = request.streams or {}
         if request.must_patch:
-            yield from self._patch_stages()
+            yield from self._patch_stages(request.patches)
         position = 0
         while position < len(space.graph.layers):
             last, streamed = streams.get(position, position), position in streams
@@ -122,9 +125,9 @@ class Planner:
                 yield space.stage(position, last, streamed=streamed)
             position = streams.get(position, position) + 1
 
-    def _patch_stages(self) -> Iterator[Stage]:
+    def _patch_stages(self, patches: Iterable[tuple[int, int]]) -> Iterator[Stage]:
         streams = self.request.streams
-        for count, last in self.request.patches:
+        for count, last in patches:
             if streams is not None:
                 yield self.space.stage(0, last, count, streamed=0 in streams)
                 continue
@@ -133,7 +136,7 @@ class Planner:
                 yield self.space.stage(0, last, count)
 
     def _open_patches(self) -> Iterator[Stage]:
-        return iter(()) if self.request.must_patch else self._patch_stages()
+        return iter(()) if self.request.must_patch else self._patch_stages(self.request.patches)
 
     def _all_open_streams(self) -> Iterator[Stage]:
         live = self.space.live_bytes

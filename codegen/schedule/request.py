@@ -11,6 +11,8 @@ from codegen.schedule.space import Space
 
 # What the planner tries when `n_patches` or `split_index` is left to it.
 _OPEN_PATCH_COUNTS = (2, 3, 4, 6, 8)
+# These save a few percent more at several times the cycles, so they are a last resort.
+_FINE_PATCH_COUNTS = (12, 20, 32, 64)
 _MOST_OPEN_SPLITS = 20
 _SEE_INSPECT = "dse inspect lists the legal values."
 
@@ -24,6 +26,7 @@ class Request:
     """The last layer of the stream that starts at each first one; None if they are open."""
     patches: tuple[tuple[int, int], ...]
     """The allowed patch stages, as a count and a last layer."""
+    fine_patches: tuple[tuple[int, int], ...]
     must_patch: bool
 
     @classmethod
@@ -37,7 +40,17 @@ class Request:
                 "A stream that starts among the patched layers must be exactly those layers. "
                 "Change streams or split_index."
             )
-        return cls(_variants(space, config), _inplace(space, config), streams, agreeing, must_patch)
+        open_splits = {last for _, last in agreeing} if config.n_patches is None else set()
+        fine = {
+            (min(count, side), last)
+            for last, side in space.splits.values()
+            for count in _FINE_PATCH_COUNTS
+            if last in open_splits
+        }
+        variants, inplace = _variants(space, config), _inplace(space, config)
+        return cls(
+            variants, inplace, streams, agreeing, tuple(sorted(fine - {*agreeing})), must_patch
+        )
 
 
 def _agree(streams: Mapping[int, int], patched_until: int) -> bool:

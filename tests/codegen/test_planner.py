@@ -1,5 +1,6 @@
 """Properties of the planner and the placement, which need no compiler."""
 
+import re
 from itertools import pairwise, product
 
 import pytest
@@ -61,8 +62,12 @@ def test_a_front_trades_time_for_memory_and_each_point_can_be_asked_for(seed):
         limited = codegen.plan(graph, max_sram=point.sram_bytes)
         assert limited.sram_bytes <= point.sram_bytes
         assert price(limited) == pytest.approx(price(point))
-    with pytest.raises(codegen.NoFitError, match=f"The least is {front[0].sram_bytes:,} bytes"):
-        codegen.plan(graph, max_sram=front[0].sram_bytes - 1)
+    with pytest.raises(codegen.NoFitError) as refusal:
+        codegen.plan(graph, max_sram=1)
+    least = int(re.search(r"The least is ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+    assert codegen.plan(graph, max_sram=least).sram_bytes == least <= front[0].sram_bytes
+    with pytest.raises(codegen.NoFitError):
+        codegen.plan(graph, max_sram=least - 1)
 
 
 def test_no_way_to_cut_the_layers_into_streams_beats_the_planner():

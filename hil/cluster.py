@@ -22,14 +22,17 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import psutil
+
 from hil.errors import HilError
 from hil.folders import folder_variables, state_folder
-from hil.processes import Child, Scratch
+from hil.processes import Child, Scratch, Strays
 
 LOOPBACK = "127.0.0.1"
 HOST_RESOURCE = "dse-host-"  # followed by the name that a farm file gives the node
 OBJECT_STORE_BYTES = 256 << 20
 START_SECONDS = 180
+_REFUSED = "The head refused this host's token: copy the head's token file again."
 
 
 def token_source(path: Path | None) -> Path | str:
@@ -103,8 +106,9 @@ class Connection:
         own_address = own_address_towards(address) if address else LOOPBACK
         token = read_token(token_file) if address else secrets.token_hex(32)
         self._scratch = _scratch()
-        self._patches = ExitStack()
+        self._exits = ExitStack()
         variables = _environment(self._scratch.path, token, own_address)
+        variables["RAY_BACKEND_LOG_LEVEL"] = "fatal"  # We say what went wrong, once.
         self._before = {name: os.environ.get(name) for name in variables}
         on_terminate, on_exception = signal.getsignal(signal.SIGTERM), sys.excepthook
         os.environ.update(variables)
@@ -124,7 +128,7 @@ class Connection:
             if ray := sys.modules.get("ray"):
                 ray.shutdown()
         finally:
-            self._patches.close()
+            self._exits.close()
             self._restore(list(self._before))
             self._scratch.remove()
 
@@ -141,7 +145,7 @@ class Connection:
                 "Ray was imported without authentication: set RAY_AUTH_MODE=token first."
             )
         # Ray would print a page on standard output for each lost worker; the event log has a line.
-        self._patches.enter_context(
+        self._exits.enter_context(
             patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None)
         )
         private: dict[str, Any] = {
@@ -161,6 +165,8 @@ class Connection:
                     **({} if address else private),
                 )
         except Exception as error:
+            if "InvalidAuthToken" in str(error):
+                raise HilError(_REFUSED) from None
             reason = " ".join(str(error).split())[:300]
             cure = (
                 "This host must be its head or have joined it, with the same token and versions."
@@ -168,6 +174,10 @@ class Connection:
                 else "Check the free space in /tmp and /dev/shm."
             )
             raise HilError(f"Ray at {address or 'this host'} failed: {reason} {cure}") from None
+        if address is None:  # Ray's two agents would wait a minute for a head that has died.
+            (started,) = ray._private.worker.global_worker.node.all_processes["raylet"]
+            agents = psutil.Process(started.process.pid).children()
+            self._exits.callback(Strays(agent.pid for agent in agents).end)
 
     def _restore(self, names: list[str]) -> None:
         for name in names:
@@ -246,5 +256,5 @@ class Node:
     def _failure(self, what: str) -> HilError:
         lines = self._log.read_text(errors="replace").strip().splitlines()
         if any("authenticat" in line.lower() and "error" in line.lower() for line in lines):
-            return HilError("The head refused this host's token: copy the head's token file again.")
+            return HilError(_REFUSED)
         return HilError(f"Ray {what}: {' '.join(lines[-2:])[:400]}")

@@ -5,19 +5,40 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 # Waits for its standard input to close, which happens when the process at the other end dies.
-_WATCH = 'read -r line; [ -z "$1" ] || kill -9 "-$1"; [ -z "$2" ] || { sleep 2; rm -rf "$2"; }'
+# Its arguments are a process group, a folder, and PID:START for single processes. The start time
+# tells a process from a later one with the same number.
+_WATCH = """read -r line
+group=$1 folder=$2
+shift 2
+[ -z "$group" ] || kill -9 "-$group"
+for process; do
+    start=$(sed 's/.*) //' "/proc/${process%:*}/stat" | cut -d ' ' -f 20)
+    [ "$start" != "${process#*:}" ] || kill -9 "${process%:*}"
+done
+[ -z "$folder" ] || { sleep 2; rm -rf "$folder"; }
+"""
 
 
 class _Watcher:
-    def __init__(self, group: int | None = None, folder: Path | None = None) -> None:
+    def __init__(
+        self, group: int | None = None, folder: Path | None = None, processes: Sequence[str] = ()
+    ) -> None:
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCH, "dse-watcher", str(group or ""), str(folder or "")],
+            [
+                "/bin/sh",
+                "-c",
+                _WATCH,
+                "dse-watcher",
+                str(group or ""),
+                str(folder or ""),
+                *processes,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -27,6 +48,9 @@ class _Watcher:
     def dismiss(self) -> None:
         with self._shell:
             self._shell.kill()
+
+    def trigger(self) -> None:
+        self._shell.communicate()
 
 
 class Child:
@@ -45,6 +69,21 @@ class Child:
                 os.killpg(self.process.pid, signal.SIGKILL)
             watcher.dismiss()
             self.process.wait()
+
+
+class Strays:
+    """Processes that a library started for us, and that would linger after we are killed."""
+
+    def __init__(self, pids: Iterable[int]) -> None:
+        processes = []
+        for pid in pids:
+            with suppress(OSError):
+                fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()
+                processes.append(f"{pid}:{int(fields[19])}")
+        self._watcher = _Watcher(processes=processes)
+
+    def end(self) -> None:
+        self._watcher.trigger()
 
 
 class Scratch:

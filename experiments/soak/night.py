@@ -46,10 +46,10 @@ class Night:
     def faults(self) -> dict[str, Callable[[], bool]]:
         """Each returns whether it struck. The harshest come first, for a short soak's sake."""
         return {
-            "killed worker": self._kill_worker,
-            "killed node": self._kill_node,
             "killed driver": self._kill_driver,
             "full disk": self._fill_disk,
+            "killed worker": self._kill_worker,
+            "killed node": self._kill_node,
             "killed Renode": self._kill_renode,
             "dead counter": partial(self._break_until_quarantined, "dead counter"),
             **{fault: partial(self._spoil, fault) for fault in _BRIEF_FAULTS},

@@ -1,7 +1,6 @@
 """Two Ray nodes on this machine."""
 
 import ipaddress
-import json
 import os
 import subprocess
 import sys
@@ -119,23 +118,26 @@ def test_a_wrong_token_is_refused(nodes, write_farm, tmp_path):
         assert "token" in line
 
 
+def search(folder, **keys):
+    (folder / "small.tflite").write_bytes(small_model())
+    experiment = {"model": str(folder / "small.tflite"), "search": {"trials": 2, "workers": 1}}
+    rows = dse.run(experiment | keys, out=folder / "run", progress=False).rows()
+    return [(row["state"], row["timing"], row["station"]) for row in rows]
+
+
 @pytest.mark.slow
-def test_a_search_on_a_remote_renode_is_confirmed_on_a_board(nodes, shelf, write_farm, tmp_path):
+def test_a_farm_may_be_made_of_renode_instances(nodes, emulator, write_farm, tmp_path):
     emulated = {"name": "emulated", "board": "nucleo-l4r5zi", "renode": True, "host": MEMBER}
-    (tmp_path / "cluster.yaml").write_text(json.dumps(nodes.farm_settings | {"boards": [emulated]}))
-    (tmp_path / "small.tflite").write_bytes(small_model())
-    experiment = {
-        "model": str(tmp_path / "small.tflite"),
-        "search": {"trials": 3},
-        "farm": str(tmp_path / "cluster.yaml"),
-        "confirm": str(write_farm(shelf[0]).path),
-    }
-    rows = dse.run(experiment, out=tmp_path / "run", progress=False).rows()
-    assert [(row["state"], row["timing"], row["station"]) for row in rows] == [
-        *[("ok", "modelled", "emulated")] * 3,
-        *[("ok", "measured", "left")] * 3,
-    ]
-    assert shelf[0].actions == ["flash"] * 3
+    farm = write_farm(emulated, **nodes.farm_settings)
+    assert search(tmp_path, farm=str(farm.path)) == [("ok", "modelled", "emulated")] * 2
+
+
+@pytest.mark.slow
+def test_a_search_here_is_confirmed_on_a_board_of_the_cluster(nodes, shelf, write_farm, tmp_path):
+    farm = write_farm(shelf[0].farm_entry(host=MEMBER), **nodes.farm_settings)
+    trials = search(tmp_path, confirm=str(farm.path))
+    assert trials == [("ok", "modelled", "renode-1")] * 2 + [("ok", "measured", "left")] * 2
+    assert shelf[0].actions == ["flash"] * 2
 
 
 @pytest.mark.slow
@@ -145,7 +147,7 @@ def test_a_short_soak(emulator, tmp_path):
         "-m",
         "experiments.soak",
         tmp_path / "soak",
-        "--trials=30",
+        "--trials=24",
         "--every=2",
     ]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -12,9 +12,10 @@ from hil.processes import run_command
 
 OWNER = """
 import subprocess, time
-from hil.processes import Child, Scratch
+from hil.processes import Child, Scratch, Strays
 child = Child(["sh", "-c", "sleep 600 & echo started; wait"], stdout=subprocess.PIPE)
 child.process.stdout.readline()
+strays = Strays([subprocess.Popen(["sleep", "600"]).pid])
 scratch = Scratch("dse-test-")
 print(scratch.path, flush=True)
 time.sleep(600)
@@ -39,7 +40,7 @@ def test_after_kill_9_no_child_grandchild_or_folder_is_left():
     with subprocess.Popen([sys.executable, "-c", OWNER], stdout=subprocess.PIPE) as owner:
         folder = Path(owner.stdout.readline().decode().strip())
         descendants = psutil.Process(owner.pid).children(recursive=True)
-        assert (len(descendants), folder.is_dir()) == (4, True)
+        assert (len(descendants), folder.is_dir()) == (6, True)
         owner.kill()
     await_end(descendants)
     assert not folder.exists()

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -13,29 +14,16 @@ from dse.cli import main
 from tests.boards.chips import PARTS, REGISTERS
 from tests.hil.toy_model import assert_exact, spin, target, toy_job
 
-# Each chip's core clock from its registers, which `field` reads, as its manual defines them.
-_F4 = lambda field: (  # noqa: E731
-    16e6
-    / field("RCC_PLLCFGR", "PLLM", 6)
-    * field("RCC_PLLCFGR", "PLLN", 9)
-    / (2 + 2 * field("RCC_PLLCFGR", "PLLP", 2))
-)
-CLOCKS = {
-    "nucleo-f446re": _F4,
-    "disco-f746ng": _F4,
-    "nucleo-l4r5zi": lambda field: (
-        16e6
-        / (1 + field("RCC_PLLCFGR", "PLLM", 4))
-        * field("RCC_PLLCFGR", "PLLN", 7)
-        / (2 + 2 * field("RCC_PLLCFGR", "PLLR", 2))
-    ),
-    "nucleo-h743zi": lambda field: (
-        64e6
-        / field("RCC_PLLCKSELR", "DIVM1", 6)
-        * (1 + field("RCC_PLL1DIVR", "N1", 9))
-        / (1 + field("RCC_PLL1DIVR", "P1", 7))
-    ),
-}
+
+def core_hz(name, field):
+    """From the registers, which `field` reads, as each chip's manual defines them."""
+    if name == "nucleo-h743zi":
+        vco = 64e6 / field("RCC_PLLCKSELR", "DIVM1", 6) * (1 + field("RCC_PLL1DIVR", "N1", 9))
+        return vco / (1 + field("RCC_PLL1DIVR", "P1", 7))
+    pll = partial(field, "RCC_PLLCFGR")
+    if name == "nucleo-l4r5zi":
+        return 16e6 / (1 + pll("PLLM", 4)) * pll("PLLN", 7) / (2 + 2 * pll("PLLR", 2))
+    return 16e6 / pll("PLLM", 6) * pll("PLLN", 9) / (2 + 2 * pll("PLLP", 2))
 
 
 def machine_of(bench):
@@ -54,7 +42,7 @@ def test_the_image_sets_its_clock_and_runs_from_each_sram(renode, name):
     try:
         for clock_hz in (board.clock_hz, 80_000_000):
             assert_exact(toy_job(), bench.run(toy_job(), target(name, clock_hz)))
-            assert CLOCKS[name](field) == clock_hz
+            assert core_hz(name, field) == clock_hz
             assert (
                 field("FLASH_ACR", "LATENCY", 4) == board.clock_settings(clock_hz).flash_wait_states
             )
@@ -74,20 +62,14 @@ def test_a_stray_access_is_a_hard_fault_as_on_silicon(renode):
     assert re.match(r"hard fault \(write at 0x30000000.*in model_layer_1", measurement.error)
 
 
-@pytest.mark.slow
 def test_a_count_past_32_bits_is_whole(renode):
-    """Divisions are the dearest instructions to price, so they get there soonest."""
-
-    def cycles(count):
-        block = 'asm volatile(".rept 400\\n vdiv.f32 s0, s1, s2\\n .endr" ::: "s0");'
-        code = spin(count).replace("{}", f"{{ {block} }}")
-        job = toy_job(code, stimuli=hil.seeded_stimuli(0, 1), expected_cycles=5e9)
-        return renode.run(
-            replace(job, files={k: v for k, v in job.files.items() if "traced" not in k})
-        )
-
-    short, longer, longest = (cycles(count).cycles for count in (70_000, 70_001, 800_000))
-    assert longest == short + 730_000 * (longer - short) > 2**32
+    """Running that long would take minutes, so the model winds the counter on between ticks."""
+    cycle_count, interrupt_control = (
+        f"*(volatile uint32_t *){at}" for at in (0xE0001004, 0xE000ED04)
+    )
+    leap = f'{cycle_count} += 3u << 30; {interrupt_control} = 1 << 26; asm volatile("dsb; isb");'
+    measurement = renode.run(toy_job(leap * 3, expected_cycles=1e10))
+    assert measurement.cycles - 9 * 2**30 == pytest.approx(2500, abs=100)
 
 
 @pytest.mark.slow

@@ -76,16 +76,16 @@ def own_address_towards(address: str) -> str:
         ) from None
 
 
-def _environment(home: Path, token: str, own_address: str) -> dict[str, str]:
+def _environment(home: Path, token: str) -> dict[str, str]:
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    beyond_loopback = not ipaddress.ip_address(own_address).is_loopback
     return folder_variables() | {
         "HOME": str(home),
         "TMPDIR": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         # A head would still report that reports are off. This is no URL, so nothing is sent.
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(beyond_loopback)),
+        # Ray then takes the address that it is given or else the loopback, and seeks no other.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": token,
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -107,8 +107,7 @@ class Connection:
         token = read_token(token_file) if address else secrets.token_hex(32)
         self._scratch = _scratch()
         self._exits = ExitStack()
-        variables = _environment(self._scratch.path, token, own_address)
-        variables["RAY_BACKEND_LOG_LEVEL"] = "fatal"  # We say what went wrong, once.
+        variables = _environment(self._scratch.path, token)
         self._before = {name: os.environ.get(name) for name in variables}
         on_terminate, on_exception = signal.getsignal(signal.SIGTERM), sys.excepthook
         os.environ.update(variables)
@@ -138,7 +137,7 @@ class Connection:
 
         raylet: Any = import_module("ray._raylet")
         # Ray read these when it was first imported, which may have been for another cluster.
-        ray_constants.ENABLE_RAY_CLUSTER = not ipaddress.ip_address(own_address).is_loopback
+        ray_constants.ENABLE_RAY_CLUSTER = False
         raylet.AuthenticationTokenLoader.instance().reset_cache()
         if raylet.get_authentication_mode() != raylet.AuthenticationMode.TOKEN:
             raise HilError(
@@ -212,7 +211,7 @@ class Node:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=os.environ | _environment(self._scratch.path, token, own_address),
+                env=os.environ | _environment(self._scratch.path, token),
             )
 
     @classmethod

@@ -1,7 +1,7 @@
-"""`ray start`, which can also join a head on this machine's loopback.
+"""`ray start`, for a node that keeps to the address that it is given.
 
-The one setting that keeps Ray on the loopback also makes its command line refuse a second node.
-Only the command line is told otherwise, so that the rest of Ray looks for no other address.
+The one setting that stops Ray from seeking an outward address also makes its command line refuse
+a second node. Only the command line is told otherwise.
 """
 
 from types import SimpleNamespace

@@ -14,7 +14,7 @@ import hil
 from dse.cli import main
 from experiments.soak.commands import Command
 from experiments.soak.nodes import HEAD, MEMBER, TwoNodes
-from hil.cluster import LOOPBACK, _environment
+from hil.cluster import _environment
 from tests.hil.exports import assert_matches_oracle, small_model, write_export
 from tests.hil.test_processes import await_end
 
@@ -38,7 +38,7 @@ with suppress(OSError):
 
 
 def test_ray_asks_no_cloud_and_reports_to_nobody(tmp_path):
-    environment = os.environ | _environment(tmp_path, "token" * 8, LOOPBACK)
+    environment = os.environ | _environment(tmp_path, "token" * 8)
     assert subprocess.check_output([sys.executable, "-c", REPORT], env=environment) == b""
 
 
@@ -114,8 +114,7 @@ def test_a_wrong_token_is_refused(nodes, write_farm, tmp_path):
     status = Command(tmp_path, "status", "farm", "status", farm.path)
     for command in (join, status):
         assert command.wait() == 2
-        (line,) = command.lines
-        assert "token" in line
+        assert command.lines[-1].startswith("error: The head refused this host's token")
 
 
 def search(folder, **keys):

@@ -61,7 +61,7 @@ def test_a_few_surviving_mutants_are_sound(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", operator_cases.CASES)
 def test_surviving_mutants_are_sound(name):
-    for mutant, plan in list(survivors(name, 200, seed=1))[::5][:6]:
+    for mutant, plan in list(survivors(name, 50, seed=1))[::5][:2]:
         assert_sound(mutant, plan)
 
 

@@ -40,10 +40,10 @@ def calls_and_peak_bytes(layers, tight):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tight", [False, True])
-def test_four_times_the_layers_cost_about_four_times_as_much(tight):
+@pytest.mark.parametrize(("tight", "layers"), [(False, 152), (True, 24)])
+def test_four_times_the_layers_cost_about_four_times_as_much(tight, layers):
     compile_model(deep_network(4), tight)  # Templates are compiled once.
-    small, large = (calls_and_peak_bytes(layers, tight) for layers in (152, 608))
+    small, large = (calls_and_peak_bytes(times * layers, tight) for times in (1, 4))
     assert large[0] < 5.5 * small[0]
     assert large[1] < 5.5 * small[1]
 

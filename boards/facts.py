@@ -70,7 +70,7 @@ class Probe(Section):
 
 
 class Facts(Section):
-    description: str = ""
+    description: str | None = None
     core: Core
     fpu: Literal["fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"] | None = None
     clock: Hertz

@@ -237,13 +237,13 @@ class Node:
         deadline = time.monotonic() + START_SECONDS
         while b"Ray runtime started" not in self._log.read_bytes():
             if self._child.process.poll() is not None or time.monotonic() > deadline:
-                raise self._failure("did not start")
+                raise self._failure()
             time.sleep(0.1)
 
     def serve(self) -> None:
         """Returns only by an exception."""
         self._child.process.wait()
-        raise self._failure("has stopped")
+        raise HilError("This node has stopped. Start it again, after the head if that is gone too.")
 
     def close(self) -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -252,8 +252,8 @@ class Node:
         self._child.end()
         self._scratch.remove()
 
-    def _failure(self, what: str) -> HilError:
+    def _failure(self) -> HilError:
         lines = self._log.read_text(errors="replace").strip().splitlines()
         if any("authenticat" in line.lower() and "error" in line.lower() for line in lines):
             return HilError(_REFUSED)
-        return HilError(f"Ray {what}: {' '.join(lines[-2:])[:400]}")
+        return HilError(f"Ray did not start: {' '.join(lines[-2:])[:400]}")

@@ -1,9 +1,12 @@
 """One `dse run`, kept going to its end while a fault strikes after every few trials."""
 
 import itertools
+import os
 import re
 import resource
-from collections import Counter
+import signal
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,6 +20,8 @@ from experiments.fake_board import FakeBoard, Fault
 from experiments.soak.commands import Command, SoakError, wait_until
 from experiments.soak.nodes import MEMBER, TwoNodes
 from hil.events import read_events
+
+HasStruck = Callable[[], bool]
 
 _FINISHED = re.compile(r"\] trial (\d+):")
 _BRIEF_FAULTS: tuple[Fault, ...] = (
@@ -40,11 +45,12 @@ class Night:
         self.seen: dict[int, Record] = {}  # each record as it was first read
         self.complaints: list[str] = []
         self._folder, self._nodes = folder, nodes
-        self._victims = itertools.cycle(shelf)
+        self._shelf = deque(shelf)
+        self._under_way: list[tuple[str, HasStruck]] = []
 
     @property
-    def faults(self) -> dict[str, Callable[[], bool]]:
-        """Each returns whether it struck. The harshest come first, for a short soak's sake."""
+    def faults(self) -> dict[str, Callable[[], HasStruck]]:
+        """Each sets a fault going. The harshest come first, for a short soak's sake."""
         return {
             "killed driver": self._kill_driver,
             "full disk": self._fill_disk,
@@ -61,12 +67,11 @@ class Night:
         try:
             faults = itertools.cycle(self.faults.items())
             for due, (name, strike) in zip(range(1, trials, every), faults, strict=False):
-                due = max(due, len(self.seen) + 1)  # The last fault may have taken long to end.
+                due = max(due, len(self.seen) + 1)  # Two never come at once.
                 if not self._await(partial(self._has_finished, due), f"trial {due}"):
                     break
                 say(f"after {len(self.seen)} trials: {name}")
-                if strike():
-                    self.struck[name] += 1
+                self._under_way.append((name, strike()))
             self._await(lambda: False, "the end of the run")
         finally:
             status = self._end_driver()
@@ -91,38 +96,52 @@ class Night:
             self.seen = {record.trial: record for record in self.run.read_records()} | self.seen
         return len(self.seen) >= trials
 
-    def _await(self, condition: Callable[[], bool], what: str) -> bool:
-        """False if the run ends first."""
-        wait_until(lambda: condition() or not self._driver.running, what)
+    def _await(self, condition: Callable[[], object], what: str) -> bool:
+        """False if the run ends first. Meanwhile, faults that have struck are counted."""
+
+        def is_over() -> object:
+            for name, has_struck in list(self._under_way):
+                if has_struck():
+                    self._under_way.remove((name, has_struck))
+                    self.struck[name] += 1
+            return condition() or not self._driver.running
+
+        wait_until(is_over, what)
         return self._driver.running
 
-    def _spoil(self, fault: Fault) -> bool:
-        victim = next(self._victims)
+    def _next_victim(self) -> FakeBoard:
+        """In turn, passing over those that are still unwell."""
+        for _ in range(len(self._shelf)):
+            self._shelf.rotate(-1)
+            if not self._shelf[0].faults:
+                break
+        return self._shelf[0]
+
+    def _spoil(self, fault: Fault) -> HasStruck:
+        victim = self._next_victim()
         victim.faults.add(fault)
-        return self._await(lambda: fault not in victim.faults, f"{fault} on {victim.name}")
+        return lambda: fault not in victim.faults
 
-    def _break_until_quarantined(self, fault: Fault) -> bool:
-        victim = next(self._victims)
-
-        def quarantines() -> int:
-            events = read_events(self.run.path)
-            return sum(e.station == victim.name and e.kind == "quarantine" for e in events)
-
-        before = quarantines()
+    def _break_until_quarantined(self, fault: Fault) -> HasStruck:
+        victim, since = self._next_victim(), time.time()
         victim.faults.add(fault)
-        struck = self._await(lambda: quarantines() > before, f"the quarantine of {victim.name}")
-        victim.faults.discard(fault)
-        return struck
 
-    def _kill_renode(self) -> bool:
-        victim = next(self._victims)
-        launcher = psutil.Process(victim.machine.renode.pid)
-        for process in [*launcher.children(recursive=True), launcher]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        return True
+        def heal_once_quarantined() -> bool:
+            for event in read_events(self.run.path):
+                is_news = event.station == victim.name and event.time > since
+                if is_news and event.kind == "quarantine" and "known-good" in event.detail:
+                    victim.faults.discard(fault)
+            return fault not in victim.faults
 
-    def _kill_worker(self) -> bool:
+        return heal_once_quarantined
+
+    def _kill_renode(self) -> HasStruck:
+        machine = (victim := self._next_victim()).machine
+        with suppress(ProcessLookupError):
+            os.killpg(machine.renode.pid, signal.SIGKILL)
+        return lambda: victim.machine is not machine
+
+    def _kill_worker(self) -> HasStruck:
         def kill_one() -> bool:
             for node in self._nodes.commands.values():
                 for process in node.descendants():
@@ -132,20 +151,20 @@ class Night:
                             return True
             return False
 
-        return self._await(kill_one, "a worker that is measuring")
+        return kill_one
 
-    def _kill_node(self) -> bool:
+    def _kill_node(self) -> HasStruck:
         self._nodes.commands[MEMBER].kill()
         self._nodes.join()
-        return True
+        return lambda: True
 
-    def _kill_driver(self) -> bool:
+    def _kill_driver(self) -> HasStruck:
         self._driver.kill()
         self._end_driver()
         self._start_driver()
-        return True
+        return lambda: True
 
-    def _fill_disk(self) -> bool:
+    def _fill_disk(self) -> HasStruck:
         """With a limit of 0 on the size of its files, the driver's every write is refused."""
         resource.prlimit(self._driver.process.pid, resource.RLIMIT_FSIZE, (0, 0))
         self._driver.wait()
@@ -153,4 +172,4 @@ class Night:
         if status != 2 or "the same command resumes" not in "".join(self._driver.lines):
             self.complaints.append(f"on a full disk, dse run ended with {status} and no cure")
         self._start_driver()
-        return True
+        return lambda: True

@@ -16,8 +16,8 @@ class TwoNodes:
         self._folder = folder
         self.commands: dict[str, Command] = {}
         try:
-            self._start(HEAD, "is the head", "head", "--port", port)
-            self.join()
+            self._start(HEAD, "head", "--port", port).await_line("is the head")
+            self.join().await_line("has joined")
         except BaseException:
             self.close()
             raise
@@ -26,14 +26,14 @@ class TwoNodes:
     def farm_settings(self) -> dict[str, str]:
         return {"cluster": self.address, "token_file": str(self.token_file)}
 
-    def join(self) -> None:
-        self._start(MEMBER, "has joined", "join", self.address)
+    def join(self) -> Command:
+        return self._start(MEMBER, "join", self.address)
 
     def close(self) -> None:
         for command in reversed(self.commands.values()):
             command.stop()
 
-    def _start(self, host: str, greeting: str, *arguments: object) -> None:
+    def _start(self, host: str, *arguments: object) -> Command:
         options = ("--host", host, "--token-file", self.token_file)
         self.commands[host] = Command(self._folder, host, "farm", *arguments, *options)
-        self.commands[host].await_line(greeting)
+        return self.commands[host]

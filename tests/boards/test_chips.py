@@ -8,7 +8,7 @@ import pytest
 import boards
 from tests.boards.chips import PARTS, REGISTERS, device
 
-# In MHz. The ranges of ST's LL drivers for the F4, F7 and L4, and of libopencm3 for the H7.
+# The frequencies, in MHz, are within those of ST's LL drivers, and for the H7 of libopencm3.
 PLL_RANGES = {
     "nucleo-f446re": {"input": (0.95, 2.1), "vco": (100, 432), "m": (2, 63), "n": (50, 432)},
     "disco-f746ng": {"input": (0.95, 2.1), "vco": (100, 432), "m": (2, 63), "n": (50, 432)},

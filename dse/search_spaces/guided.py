@@ -122,6 +122,9 @@ class GuidedSampler(SpaceSampler):
     def _is_slow(self, candidate: Candidate) -> bool:
         return candidate.cycles > _SLOW * self._fewest_cycles
 
+    def _is_worth_a_look(self, candidate: Candidate) -> bool:
+        return candidate.key not in self._tried and not self._is_slow(candidate)
+
     def _is_affordable(self, candidate: Candidate) -> bool:
         allowance = self._budget * self._fewest_cycles - self._slow_cycles_spent
         return not self._is_slow(candidate) or candidate.cycles <= allowance
@@ -172,7 +175,7 @@ class GuidedSampler(SpaceSampler):
             return None
         claimed = {kernel for candidate in running for kernel in candidate.kernels}
         probe = self.predictor.rechoose_kernels(base, _OPTIMISM, no_doubt=claimed)
-        if probe is None or probe.candidate.key in self._tried:
+        if probe is None or not self._is_worth_a_look(probe.candidate):
             return None
         usual, hoped = self.predictor.values([base, probe.candidate], _OPTIMISM)[:, 0]
         return probe if usual - hoped > _WORTH_PROBING else None
@@ -188,7 +191,7 @@ class GuidedSampler(SpaceSampler):
         neighbours: list[Point] = []
         for attempt in range(4 * _NEIGHBOURS):
             point = self.predictor.point(self._mutated(params, changes=1 + attempt // 2))
-            if point and not (point.candidate.key in self._tried or self._is_slow(point.candidate)):
+            if point and self._is_worth_a_look(point.candidate):
                 neighbours.append(point)
             if len(neighbours) == _NEIGHBOURS:
                 break

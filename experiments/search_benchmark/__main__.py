@@ -12,6 +12,7 @@ from experiments.search_benchmark.replay import layer_times, setup_for
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 Work = Annotated[Path, typer.Option(help="Keeps recorded layer times between calls.")]
+Out = Annotated[Path | None, typer.Option(help="Keep the RUN folder here.")]
 WORK = Path("runs/search-benchmark")
 
 
@@ -27,9 +28,9 @@ def compare_samplers(
 
 
 @app.command()
-def throughput(model: str, trials: int = 40) -> None:
+def throughput(model: str, trials: int = 40, out: Out = None) -> None:
     """A cold trial, and then a real search with nothing in the object cache."""
-    typer.echo(table(speed.THROUGHPUT_HEAD, speed.throughput(model, trials)))
+    typer.echo(table(speed.THROUGHPUT_HEAD, speed.throughput(model, trials, out)))
 
 
 @app.command()

@@ -43,11 +43,11 @@ class Stopwatch(Progress):
             self.driver.append(time.process_time())
 
 
-def throughput(model: str, trials: int) -> list[tuple[object, ...]]:
+def throughput(model: str, trials: int, out: Path | None) -> list[tuple[object, ...]]:
     cold = _cold_trial(model)
     setup, watch = _uncached_setup(model, trials), Stopwatch()
     with TemporaryDirectory() as folder:
-        search(setup, Path(folder) / "run", watch)
+        search(setup, out or Path(folder) / "run", watch)
     half = len(watch.laps) // 2
     warm = (watch.laps[-1] - watch.laps[half]) / len(watch.laps[half + 1 :])
     whole, driver = watch.laps[-1] - watch.laps[0], watch.driver[-1] - watch.driver[0]

@@ -61,10 +61,10 @@ def test_it_wins_where_the_cost_model_is_wrong_by_up_to_2x(seed):
 def test_slow_points_share_an_allowance(monkeypatch):
     space = Space(codegen.load(small_model()), Choices())
 
-    def slow_cycles():
+    def slow_trials():
         cycles = optimise(space, GuidedSampler(space, budget=2), distortion(1), 12)[:, 0]
-        return cycles[cycles > 1.01 * cycles.min()].sum() / cycles.min()
+        return sum(cycles > 1.2 * cycles.min())
 
-    assert slow_cycles() > 2
-    monkeypatch.setattr(guided, "_SLOW", 1.01)
-    assert slow_cycles() <= 2
+    assert slow_trials() > 1
+    monkeypatch.setattr(guided, "_SLOW", 1.2)
+    assert slow_trials() <= 1  # two of them would take more than twice the fastest's time

@@ -174,7 +174,8 @@ class Connection:
             )
             raise HilError(f"Ray at {address or 'this host'} failed: {reason} {cure}") from None
         if address is None:  # Ray's two agents would wait a minute for a head that has died.
-            (started,) = ray._private.worker.global_worker.node.all_processes["raylet"]
+            node: Any = ray._private.worker.global_worker.node
+            (started,) = node.all_processes["raylet"]
             agents = psutil.Process(started.process.pid).children()
             self._exits.callback(Strays(agent.pid for agent in agents).end)
 

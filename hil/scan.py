@@ -84,7 +84,7 @@ def merge_into(path: Path, found: Sequence[Found], host: str) -> list[tuple[str,
 def _boards_in(text: str) -> list[Slot] | None:
     with suppress(YamlError, ValueError):
         values = parse_yaml(text, "", Settings.verbatim) or {}
-        return list(Settings(boards=values.get("boards")).boards)
+        return list(Settings.model_validate({"boards": values.get("boards")}).boards)
     return None
 
 

@@ -102,7 +102,9 @@ def _mark_stages(axes: Axes, layout: Layout, n_patches: int, top: float) -> None
         axes.axvspan(left, left + width, color=colour, alpha=0.1, linewidth=0, zorder=0)
         axes.add_patch(Rectangle((left, top * 1.03), width, top * 0.09, color=colour, linewidth=0))
         span = f"{layout.layers[stage.first].index}–{layout.layers[stage.last].index}"
-        lines = ["stream" if stage.mode == "rows" else f"{n_patches}×{n_patches} patches", span]
+        lines = (
+            ["stream", span] if stage.mode == "rows" else [f"{n_patches}×{n_patches}", "patches"]
+        )
         room = width / len(layout.layers) * _LETTERS_ACROSS
         label = "\n".join(line for line in lines if len(line) < room)
         axes.text(left + width / 2, top * 1.073, label, ha="center", va="center", fontsize=8)

@@ -1,5 +1,6 @@
 """Keeps the boards busy until a budget is spent."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from dse.study.proposer import Proposal, Proposer
 from dse.units import format_seconds
 
 _MOST_LOSSES = 5  # of one trial to the farm, each after the farm's own retries
+_STANDARD_TRIALS = 2  # they keep their numbers, however many boards there are
 
 _Tag = TypeVar("_Tag")
 
@@ -33,12 +35,12 @@ def evaluate_all(
     supply: Callable[[int], tuple[Work, _Tag] | None],
     on_wait: Callable[[], None],
     *,
-    in_order: bool = False,
+    in_order: float = 0,
 ) -> Iterator[tuple[Work, _Tag, Result]]:
     """Run what `supply` gives, which is told how many are in flight, and yield each result.
 
-    With `in_order`, results come in the order of supply and each is followed by one new proposal,
-    so what the sampler knows at each proposal does not depend on timing.
+    The first `in_order` results come in the order of supply, and each is followed by one new
+    proposal, so what the sampler knows at each proposal does not depend on timing.
     """
     flights: list[_Flight[_Tag]] = []
     while True:
@@ -47,7 +49,7 @@ def evaluate_all(
             flights.append(_Flight(work, tag, evaluator.submit(work.plan, work.sources)))
         if not flights:
             return
-        while not (landed := [f for f in flights[: 1 if in_order else None] if f.result]):
+        while not (landed := [f for f in flights[: 1 if in_order > 0 else None] if f.result]):
             for ticket, result in evaluator.wait():
                 flight = next(flight for flight in flights if flight.ticket == ticket)
                 if result.measurement.fault != "farm":
@@ -63,6 +65,7 @@ def evaluate_all(
             on_wait()
         for flight in landed:
             flights.remove(flight)
+            in_order -= 1
             assert flight.result is not None
             yield flight.work, flight.tag, flight.result
 
@@ -96,7 +99,7 @@ class SearchLoop:
             evaluator,
             self._supply,
             lambda: self._progress.update(self._status()),
-            in_order=in_order,
+            in_order=math.inf if in_order else _STANDARD_TRIALS - journal.searched,
         ):
             record, row = journal.add(work, result)
             if record.outcome == "exact":

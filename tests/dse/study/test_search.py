@@ -34,6 +34,13 @@ def test_the_same_seed_gives_the_same_trials_whichever_build_ends_first(tmp_path
     assert len(run.study().trials) == 8
 
 
+def test_the_standard_builds_come_first_on_many_boards_too(tmp_path):
+    board = SimulatedBoard(newest_first=True)
+    board.capacity = 4
+    rows = simulate(tmp_path, {"search.trials": 5}, board=board).run.rows()
+    assert [row["origin"] for row in rows] == ["baseline", "tinyengine", *["guided"] * 3]
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_six_points_end_after_six(tmp_path, sampler):
     board = SimulatedBoard()

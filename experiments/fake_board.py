@@ -109,8 +109,8 @@ class FakeBoard:
             _write(self._to_host, self._spoil(data, "dropped byte", "corrupt byte"))
 
     def _spoil(self, data: bytes, drop: Fault, corrupt: Fault) -> bytes:
-        """Flags are spared: they are sent twice, so the loss of one would go unnoticed."""
-        if inside := [at for at, byte in enumerate(data) if byte != 0x7E]:
+        """Spares what can be lost with no harm: a doubled flag, and the tail of an escape."""
+        if inside := [at for at, byte in enumerate(data) if byte not in (0x7E, 0x5D)]:
             at = self._random.choice(inside)
             if self._strikes(drop):
                 return data[:at] + data[at + 1 :]

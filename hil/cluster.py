@@ -89,6 +89,7 @@ def _environment(home: Path, token: str) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": token,
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_worker_niceness": "0",  # At Ray's 15, a busy host starves a board into a time-out.
         "OPENBLAS_NUM_THREADS": "1",
     }
 

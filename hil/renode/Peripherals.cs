@@ -94,10 +94,11 @@ namespace Antmicro.Renode.Peripherals.Dse
                 return TransmitterEmpty | (next != Nothing && Enabled ? ReceiverFull : 0);
             }
             if(offset != receive) return registers.ReadDoubleWord(offset);
-            counter.AddIdleTime(quiet.Elapsed);
+            counter.AddIdleTime(sinceLastByte.Elapsed);
+            sinceLastByte.Restart();
             var value = (uint)next & 0xFF;
             next = Nothing;
-            NoteActivity();
+            idlePolls = 0;
             return value;
         }
 
@@ -105,7 +106,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         {
             registers.WriteDoubleWord(offset, value);
             if(offset != transmit || !Enabled) return;
-            NoteActivity();
+            idlePolls = 0;
             output.WriteByte((byte)value);
         }
 
@@ -125,12 +126,6 @@ namespace Antmicro.Renode.Peripherals.Dse
             }
         }
 
-        private void NoteActivity()
-        {
-            idlePolls = 0;
-            quiet.Restart();
-        }
-
         private const int Nothing = -1;
         private const uint ReceiverFull = 1 << 5, TransmitterEmpty = 3 << 6;
         private readonly long status, receive, transmit, control;
@@ -139,7 +134,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         private readonly FileStream output;
         private readonly Registers registers = new Registers();
         private readonly BlockingCollection<int> received = new BlockingCollection<int>();
-        private readonly Stopwatch quiet = Stopwatch.StartNew();
+        private readonly Stopwatch sinceLastByte = Stopwatch.StartNew();
         private int next = Nothing;
         private long idlePolls;
     }

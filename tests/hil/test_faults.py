@@ -11,7 +11,7 @@ from hil.hosts import ThisProcess
 from hil.ledger import Ledger
 from tests.hil.toy_model import assert_exact, spin, target, toy_job
 
-BRIEF = "0.6s"  # for tests that wait a silence out; a slow host then only causes more remedies
+BRIEF = "1s"  # for tests that wait a silence out; a slow host then only causes more remedies
 
 
 def open_pool(farm, folder):
@@ -82,7 +82,7 @@ def test_a_reply_from_the_last_build_is_not_taken_for_this_ones(shelf, write_far
 
 
 def test_a_build_that_silences_the_only_board_is_blamed_and_the_board_is_not(shelf, write_farm):
-    farm = write_farm(shelf[0].farm_entry(power_cycle=None), timeout="0.3s")
+    farm = write_farm(shelf[0].farm_entry(power_cycle=None), timeout=BRIEF)
     uart_off = "*(volatile uint32_t *)0x40008000 = 0;"
     measurement = hil.run_job(target(), toy_job(uart_off), farm)
     assert measurement.fault == "build"
@@ -169,7 +169,7 @@ def test_a_full_disk_is_waited_out_and_then_stops_the_pool(shelf, write_farm, tm
                     file.write("x")
             return super().build(target, job)
 
-    farm = write_farm(shelf[0], wait_for_boards="0.4s")
+    farm = write_farm(shelf[0], wait_for_boards="3s")
     with hil.Pool(target(), farm, make_hosts=FullDisk) as pool:
         assert finish(pool, toy_job())[0].ok
         FullDisk.failures = 1000

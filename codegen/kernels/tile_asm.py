@@ -45,6 +45,13 @@ class Tile:
     held: bool
     """A group meets all the tiles before the next one does, and so stays in the flash's cache."""
     code_budget: int
+    unpack: str | None = None
+    """If the strip is the input's own bytes, the instruction that widens two of a word's four."""
+
+    @property
+    def strip_step(self) -> int:
+        """Bytes of the strip in a step."""
+        return 2 if self.unpack else 4
 
     @property
     def groups(self) -> int:
@@ -67,6 +74,10 @@ class Tile:
         finishing = self.filters // 2 * sum(rounding.words for rounding in self.roundings)
         return self.filters + self.weight_words + finishing + self.overlapping
 
+    @property
+    def words(self) -> int:
+        return self.groups * self.group_words
+
 
 @lru_cache(maxsize=4096)
 def tile_routine(tile: Tile) -> Routine:
@@ -85,6 +96,7 @@ class _Writer:
         """Of the next constant, if the pointer stays at its group's start."""
         self.unroll, self.passes = self.unrolling()
         self.leading = tile.steps - self.unroll * self.passes
+        self.looped_bytes = tile.strip_step * self.unroll * self.passes
 
     def unrolling(self) -> tuple[int, int]:
         """Steps in the depth loop, and its passes: the fewest that fit the instruction cache."""
@@ -95,25 +107,27 @@ class _Writer:
         if self.tile.steps <= room:
             return 0, 0
         looped = self.tile.steps - 1
-        fitting = [unroll for unroll in range(1, room) if 1 + looped % unroll + unroll <= room]
+        # A pass moves along the strip by whole words.
+        least = 4 // self.tile.strip_step
+        fitting = [n for n in range(least, room, least) if 1 + looped % n + n <= room] or [least]
         unroll = min(fitting, key=lambda unroll: (looped // unroll, unroll + looped % unroll))
         return unroll, looped // unroll
 
     def groups_inside_tiles(self) -> Routine:
-        asm, tile, looped_bytes = self.asm, self.tile, 4 * self.unroll * self.passes
+        asm, tile = self.asm, self.tile
         asm.store("str", "r1", "sp", _OUT)
         asm.store("str", "r2", "sp", _INNER_START)
-        asm.add("r2", "r2", 4 * tile.groups * tile.group_words)
+        asm.add("r2", "r2", 4 * tile.words)
         asm.store("str", "r2", "sp", _INNER_END)
         with asm.loop("tiles"):
             asm.store("str", "r3", "sp", _OUTER_LEFT)
             if self.passes:
-                asm.add("r2", _STRIP, looped_bytes)
+                asm.add("r2", _STRIP, self.looped_bytes)
                 asm.store("str", "r2", "sp", _DEPTH_END)
             asm.load("ldr", _WEIGHTS, "sp", _INNER_START)
             with asm.loop(tile.groups):
                 self.multiply(counter=_STRIP)
-                asm.add(_STRIP, _STRIP, -looped_bytes)
+                asm.add(_STRIP, _STRIP, -self.looped_bytes)
                 self.finish().emit(asm, self.spare)
             asm.note("next tile")
             asm.load("ldr", "r2", "sp", _OUT)
@@ -145,7 +159,7 @@ class _Writer:
             with asm.loop("tiles"):
                 self.offset = None if self.passes else 0
                 self.multiply(counter=_WEIGHTS)
-                asm.add(_STRIP, _STRIP, tile_bytes - 4 * self.unroll * self.passes)
+                asm.add(_STRIP, _STRIP, tile_bytes - self.looped_bytes)
                 self.finish().emit(asm, self.spare)
                 if self.passes:
                     asm.add(_WEIGHTS, _WEIGHTS, 4 * tile.overlapping - group_bytes)
@@ -182,7 +196,7 @@ class _Writer:
             with asm.loop(self.passes):
                 block = self.steps(range(self.leading, self.leading + self.unroll))
                 end = block.load("ldr", "sp", _DEPTH_END)
-                block.op(f"add {_STRIP}, {_STRIP}, #{4 * self.unroll}")
+                block.op(f"add {_STRIP}, {_STRIP}, #{tile.strip_step * self.unroll}")
                 block.op(f"cmp {counter}, {{}}", end)
                 block.emit(asm, self.spare)
         if gap := -tile.steps * tile.step_bytes % 4:
@@ -199,7 +213,10 @@ class _Writer:
         tile, wide = self.tile, self.tile.packing == "wide"
 
         def activations(pixel: int) -> Operand:
-            return block.load("ldr", _STRIP, 2 * pixel * tile.pitch + 4 * step)
+            word = block.load("ldr", _STRIP, 2 * pixel * tile.pitch + tile.strip_step * step & ~3)
+            if tile.unpack is None:
+                return word
+            return block.compute(f"{tile.unpack} {{}}, {{}}" + ", ror #8" * (step % 2), word)
 
         def accumulate(filter_: int, pixel: int, weights: Operand, values: Operand) -> None:
             # The bias waits in the last pixel's accumulator.

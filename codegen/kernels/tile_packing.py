@@ -31,9 +31,10 @@ class Grouping:
     def words(self, tile: Tile) -> Array:
         """A row for each group."""
         (op, _), strip, groups = tamed(self.layer), Strip(self.layer), len(self.filters)
-        weights = strip.arranged(op.weights) << self.spare_bits - strip.widening.by_words
+        doubled = strip.widening.by_words and not tile.unpack
+        weights = strip.arranged(op.weights) << self.spare_bits - doubled
         # The zero point's share of every sum goes into the bias; padding holds the zero point.
-        padding = strip.widening.widened(op.input_zero_point)
+        padding = strip.widening.widened(op.input_zero_point) if doubled else op.input_zero_point
         biases = ((op.bias << self.spare_bits) - padding * weights.sum(axis=1))[self.filters]
         lanes = weights[self.filters].swapaxes(1, 2)
         if self.packing == "stacked":
@@ -52,7 +53,9 @@ class Grouping:
 
 
 @lru_cache(maxsize=LAYERS_CACHED)
-def grouping_of(layer: Layer[Conv], lanes: int, wide: bool) -> Grouping | None:
+def grouping_of(
+    layer: Layer[Conv], lanes: int, wide: bool, direct: bool = False
+) -> Grouping | None:
     """None if the fast requantisation could overflow."""
     op, scalings = tamed(layer)
     channels, strip = len(op.weights) // op.groups, Strip(layer)
@@ -60,7 +63,7 @@ def grouping_of(layer: Layer[Conv], lanes: int, wide: bool) -> Grouping | None:
     filters = np.minimum(starts[:, None] + np.arange(lanes), channels - 1)
     filters = np.concatenate([filters + first for first in range(0, len(op.weights), channels)])
     even, odd = filters[:, ::2].ravel(), filters[:, 1::2].ravel()
-    spare_bits = (wide or strip.widening.by_words) + _NIBBLE_BITS * op.int4
+    spare_bits = (wide or (strip.widening.by_words and not direct)) + _NIBBLE_BITS * op.int4
     plain = [prove(scalings.select(lane), spare_bits) for lane in (even, odd)]
     if plain[0] is None or plain[1] is None:
         return None

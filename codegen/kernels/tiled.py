@@ -205,7 +205,7 @@ class TiledConv(Kernel[Conv]):
         code = sum(routine.code_bytes for routine in routines)
         code += _PADDED_DRIVER_BYTES if fill else _DRIVER_BYTES
         groups, strips = self.op.groups, rows * self._widths.total()
-        constants = 4 * self.tile.groups * self.tile.group_words
+        constants = 4 * self.tile.words
         if constants > FLASH_DATA_CACHE_BYTES:
             missed = constants * groups * rows * passes
         else:

@@ -46,7 +46,7 @@ def random_shapes(seed, operator, variant):
         if operator is Conv:
             kinds = ["depthwise"] if variant.startswith("row") else TILED_KINDS
             x = net.conv(x, x.shape[-1], activation="relu") if rng.random() < 0.4 else x
-            x = x if number else net.conv(x, 21)
+            x = x if number else net.conv(x, 20)
             outputs.append(random_layer(net, rng, x, kinds[number % len(kinds)]))
         elif operator is Table:
             outputs.append(random_layer(net, rng, x, "table"))
@@ -119,15 +119,15 @@ def test_extreme_weights_and_inputs(variant):
     assert_exact(model, pinned(model, variant), CortexM4)
 
 
-@pytest.mark.parametrize("variant", ["4x2", "4x2-held", "2x4", "1x8"])
+@pytest.mark.parametrize("variant", ["4x2", "4x2-held", "2x4", "1x8", "1x8-direct"])
 def test_int4_weights_stay_packed_and_exact_at_their_extremes(variant):
     net = Network(0)
-    x = net.input((1, 3, 9, 90), zero_point=127)
+    x = net.input((1, 3, 9, 92), zero_point=127)
     layers = [{"weights": -8, "weight_scale": 1e-3}, {"weights": 7, "weight_scale": 1e-3}, {}]
     model = net.build(*(net.conv(x, 64, weight_type="int4", **layer) for layer in layers))
     plan, _ = assert_exact(model, pinned(model, variant), CortexM4)
     for step in plan.stages:
-        assert 4 * step.choice.kernels[0].constants().size <= 64 * (90 // 2 + 17)
+        assert 4 * step.choice.kernels[0].constants().size <= 64 * (92 // 2 + 17)
 
 
 def test_a_range_that_cannot_be_proved_keeps_the_portable_kernel():
@@ -140,6 +140,14 @@ def test_a_range_that_cannot_be_proved_keeps_the_portable_kernel():
     model = net.build(near_overflow, live)
     assert codegen.knobs(codegen.load(model)).kernels[1] == ("portable",)
     assert_exact(model, target=CortexM4)
+
+
+def test_a_dense_layer_after_a_flatten_is_fast_with_no_scratch():
+    net = Network(0)
+    x = net.reshape(net.conv(net.input((1, 25, 20, 1)), 8, activation="relu"), (1, -1))
+    model = net.build(net.fully_connected(x, 16))
+    plan, _ = assert_exact(model, target=CortexM4, max_sram=5000)
+    assert plan.layers[-1].cycles < 1.6 * plan.layers[-1].macs
 
 
 def test_deep_layers_and_maps_of_one_pixel():

@@ -14,7 +14,7 @@ from tests.codegen.harness import CortexM4, assert_exact, random_inputs
 
 # Cycles, SRAM and flash. Lower them when the code gets better.
 RECORDED = {
-    "micro-speech": (450_660, 12_108, 20_520),
+    "micro-speech": (446_353, 6_996, 20_508),
     "mlperf-sww": (1_008_650, 6_780, 69_868),
     "mlperf-kws": (3_610_182, 12_220, 44_644),
 }

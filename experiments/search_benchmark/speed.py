@@ -5,6 +5,7 @@ import uuid
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -14,12 +15,13 @@ import codegen
 import hil
 from dse.runs.leaderboard import Row
 from dse.study.progress import Progress, Status
+from dse.study.proposer import Proposal, Proposer
 from dse.study.runner import search
 from dse.study.setup import Setup
 from experiments.search_benchmark.replay import ReplayBoard, distorted, setup_for
 
 THROUGHPUT_HEAD = ("", "elapsed s", "CPU s", "share of elapsed", "share of CPU")
-SCALE_HEAD = ("trials", "driver's CPU a trial, ms", "driver's memory, MB", "disk a trial, kB")
+SCALE_HEAD = ("trials", "a proposal, ms", "all the driver's work, ms", "memory, MB", "disk, kB")
 
 
 def clocks() -> NDArray[np.float64]:
@@ -74,28 +76,32 @@ def _uncached_setup(model: str, trials: int) -> Setup:
     return setup_for(model, cflags=[f"-DBENCHMARK_{uuid.uuid4().hex}"], trials=trials)
 
 
-def scale(model: str, trials: int, sampler: str) -> list[tuple[int, int, int, float]]:
-    """Each figure is taken over the twentieth of the run that ends there."""
+def scale(model: str, trials: int, sampler: str) -> list[tuple[int, int, int, int, float]]:
+    """CPU time and disk for each trial, over the twentieth of the run that ends there."""
     setup = setup_for(model, trials=trials, sampler=sampler)
     board = ReplayBoard(distorted(lambda *_: 1.0, seed=0), setup.target.clock_hz)
-    window = trials // 20
-    samples: dict[int, tuple[float, int, int]] = {}
-    with TemporaryDirectory() as folder:
+    window, proposing, ask = max(trials // 20, 1), 0.0, Proposer.ask
+    totals: dict[int, NDArray[np.float64]] = {}
+    memory: dict[int, int] = {}
 
-        class Meter(Progress):
-            def update(self, status: Status, finished: Row | None = None) -> None:
-                if finished and status.done % window == 0:
-                    disk = sum(path.stat().st_size for path in Path(folder).rglob("*"))
-                    memory = psutil.Process().memory_info().rss
-                    samples[status.done] = time.process_time(), memory, disk
+    def timed_ask(proposer: Proposer) -> Proposal | None:
+        nonlocal proposing
+        started = time.process_time()
+        proposal = ask(proposer)
+        proposing += time.process_time() - started
+        return proposal
 
+    class Meter(Progress):
+        def update(self, status: Status, finished: Row | None = None) -> None:
+            if finished and status.done % window == 0:
+                disk = sum(entry.stat().st_size for entry in Path(folder).rglob("*"))
+                totals[status.done] = np.array([proposing, time.process_time(), disk])
+                memory[status.done] = psutil.Process().memory_info().rss >> 20
+
+    with TemporaryDirectory() as folder, patch.object(Proposer, "ask", timed_ask):
         search(setup, Path(folder) / "run", Meter(), open_evaluator=lambda _: nullcontext(board))
-    return [
-        (
-            end,
-            round((samples[end][0] - samples[end - window][0]) / window * 1000),
-            samples[end][1] >> 20,
-            (samples[end][2] - samples[end - window][2]) / window / 1024,
-        )
-        for end in (2 * window, max(samples))
-    ]
+    rows = []
+    for end in (2 * window, max(totals)):
+        proposal, work, disk = ((totals[end] - totals[end - window]) / window).tolist()
+        rows.append((end, round(proposal * 1000), round(work * 1000), memory[end], disk / 1024))
+    return rows

@@ -3,6 +3,7 @@ import os
 
 import pytest
 from optuna.samplers import NSGAIISampler
+from sqlalchemy import Engine, event
 
 import hil
 from dse.errors import InputError, NoResultError
@@ -238,3 +239,19 @@ def test_a_long_run_shows_the_sampler_a_bounded_past(tmp_path, monkeypatch):
     assert len(run.rows()) == 40
     assert max(sizes) < 25
     assert all(parents[8:])
+
+
+def test_a_study_that_cannot_grow_is_a_full_disk(tmp_path):
+    before = simulate(tmp_path, {"search.trials": 2}).run.folder.read_records()
+
+    def cap(connection, _):
+        connection.execute("PRAGMA max_page_count = 1")  # SQLite raises it to the present size
+
+    event.listen(Engine, "connect", cap)
+    try:
+        with pytest.raises(OSError, match=r"disk is full.*study\.db"):
+            simulate(tmp_path)
+    finally:
+        event.remove(Engine, "connect", cap)
+    after = simulate(tmp_path).run.folder.read_records()
+    assert (after[:2], len(after)) == (before, 8)

@@ -69,7 +69,7 @@ class Tensor:
     def pixel_bytes(self) -> int:
         return self.channels * np.dtype(self.dtype).itemsize
 
-    @property
+    @cached_property
     def row_bytes(self) -> int:
         return self.columns * self.pixel_bytes
 
@@ -77,7 +77,7 @@ class Tensor:
     def nbytes(self) -> int:
         return self.rows * self.row_bytes
 
-    @property
+    @cached_property
     def geometry(self) -> tuple[int, int, int]:
         return self.rows, self.columns, self.channels
 

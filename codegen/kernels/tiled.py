@@ -115,7 +115,7 @@ class TiledConv(Kernel[Conv]):
         """A whole pointwise layer is one long row, so that small maps fill their tiles too."""
         return self.work.mode == "whole" and self.op.is_pixelwise(self.layer, 0)
 
-    @property
+    @cached_property
     def order(self) -> Order:
         if self.turned:
             return "any"
@@ -136,7 +136,7 @@ class TiledConv(Kernel[Conv]):
         tiles = 1 if self.style == "lean" or self.pixels == 1 else max(self._tiles_in_budget, 1)
         return min(tiles * self.pixels, max(end - first for first, end in self._spans))
 
-    @property
+    @cached_property
     def scratch_bytes(self) -> int:
         return self.strip.nbytes(self.strip_pixels)
 

@@ -5,15 +5,13 @@ must find the label that it expects. Nothing is taken from the planner but offse
 of calls: lifetimes, leads and ring sizes are not trusted.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from codegen.graph import Array, Axis, Layer, Span, Tensor
+from codegen.graph import Axis, Layer, Span, Tensor
 from codegen.schedule.calls import FEED, Call
+from codegen.schedule.labels import Labels, Run
 from codegen.schedule.plan import Plan, Step
-
-_GARBAGE = -1
 
 
 class UnsafePlanError(AssertionError):
@@ -24,52 +22,49 @@ def check(plan: Plan) -> None:
     replay = _Replay(plan)
     for tensor in plan.inputs:
         if tensor.index in plan.input_offsets:
-            replay.write(*replay.whole(tensor, plan.input_offsets[tensor.index]))
+            replay.write([Run(plan.input_offsets[tensor.index], tensor.nbytes, tensor.index)])
     for step in plan.stages:
         replay.run(step)
     for tensor in plan.outputs:
-        replay.expect(tensor, *replay.whole(tensor, plan.output_offsets[tensor.index]))
+        replay.expect(tensor, [Run(plan.output_offsets[tensor.index], tensor.nbytes, tensor.index)])
 
 
 class _Replay:
     def __init__(self, plan: Plan) -> None:
-        self.graph = plan.graph
-        self.arena = np.full(plan.arena_bytes, _GARBAGE, np.int64)
+        self.graph, self.arena_bytes = plan.graph, plan.arena_bytes
+        self.arena = Labels()
         self.fed_rows = 0
 
-    def whole(self, tensor: Tensor, offset: int) -> tuple[Array, Array]:
-        places = np.arange(tensor.nbytes)
-        return offset + places, self.label(tensor) + places
+    def write(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            if run.nbytes and not 0 <= run.address <= self.arena_bytes - run.nbytes:
+                raise UnsafePlanError("a write leaves the arena")
+            self.arena.write(run)
 
-    def label(self, tensor: Tensor) -> int:
-        return (tensor.index + 2**20) << 40
-
-    def write(self, addresses: Array, labels: Array | int) -> None:
-        if addresses.size and not 0 <= addresses.min() <= addresses.max() < len(self.arena):
-            raise UnsafePlanError("a write leaves the arena")
-        self.arena[addresses] = labels
-
-    def expect(self, tensor: Tensor, addresses: Array, labels: Array | int) -> None:
-        if (self.arena[addresses] != labels).any():
+    def expect(self, tensor: Tensor, runs: Iterable[Run]) -> None:
+        if not all(map(self.arena.holds, runs)):
             raise UnsafePlanError(f"{tensor.name} is read after it was overwritten, or unwritten")
 
-    def region(
-        self, step: Step, strip: int, view: Tensor, rows: Span, columns: Span
-    ) -> tuple[Array, Array]:
-        """The addresses and labels of a rectangle, a row of the result for each of its rows."""
-        row_numbers = np.arange(*rows)[:, None]
-        within = np.arange(columns[0] * view.pixel_bytes, columns[1] * view.pixel_bytes)
-        addresses = places = row_numbers * view.row_bytes + within
-        ring = step.stage.rings.get(view.index)
-        if ring is not None and view.geometry == self.graph.tensors[view.index].geometry:
-            skipped = ring.first_columns[strip] * view.pixel_bytes
-            addresses = row_numbers % ring.rows * ring.row_bytes + within - skipped
-        return step.offset(view.index) + addresses, self.label(view) + places
+    def region(self, step: Step, strip: int, view: Tensor, rows: Span, columns: Span) -> list[Run]:
+        """Where a rectangle of a tensor lies."""
+        index, base, pitch = view.index, step.offset(view.index), view.row_bytes
+        left, width = columns[0] * view.pixel_bytes, (columns[1] - columns[0]) * view.pixel_bytes
+        places = range(rows[0] * pitch + left, rows[1] * pitch + left, pitch)
+        ring = step.stage.rings.get(index)
+        if ring is not None and view.geometry == self.graph.tensors[index].geometry:
+            base += left - ring.first_columns[strip] * view.pixel_bytes
+            return [
+                Run(base + row % ring.rows * ring.row_bytes, width, index, place)
+                for row, place in enumerate(places, start=rows[0])
+            ]
+        if width == pitch:
+            return [Run(base + places.start, len(places) * width, index, places.start)]
+        return [Run(base + place, width, index, place) for place in places]
 
     def run(self, step: Step) -> None:
         for slide in step.slides:
-            moved = self.arena[slide.source : slide.source + slide.nbytes].copy()
-            self.write(slide.target + np.arange(slide.nbytes), moved)
+            moved, by = self.arena.runs(slide.source, slide.nbytes), slide.target - slide.source
+            self.write(run._replace(address=run.address + by) for run in moved)
         for calls in step.stage.bands:
             for strip in range(step.stage.n_patches):
                 for call in calls:
@@ -83,7 +78,7 @@ class _Replay:
     def feed(self, step: Step, end: int) -> None:
         image = self.graph.inputs[0]
         for row in range(self.fed_rows, end):
-            self.write(*self.region(step, 0, image, (row, row + 1), (0, image.columns)))
+            self.write(self.region(step, 0, image, (row, row + 1), (0, image.columns)))
         self.fed_rows = max(self.fed_rows, end)
 
     def call(self, step: Step, strip: int, call: Call) -> None:
@@ -91,8 +86,8 @@ class _Replay:
         layer, columns = kernel.layer, kernel.work.strips[strip]
         if columns[0] == columns[1]:
             return
-        scratch = step.scratch_offset + np.arange(kernel.scratch_bytes)
-        self.write(scratch, _GARBAGE)
+        scratch = [Run(step.scratch_offset, kernel.scratch_bytes, "scratch")]
+        self.write(scratch)
         if kernel.work.running:
             self.running_call(step, call, layer)
         elif kernel.order == "any" or not layer.op.is_rowwise(layer):
@@ -100,45 +95,46 @@ class _Replay:
         else:
             for row in range(call.first, call.end):
                 self.compute(step, strip, call.position, (row, row + 1))
-        self.expect(layer.output, scratch, _GARBAGE)
+        self.expect(layer.output, scratch)
 
     def compute(self, step: Step, strip: int, position: int, rows: Span) -> None:
         kernel = step.kernel(position)
         layer, columns = kernel.layer, kernel.work.strips[strip]
-        targets, labels = self.region(step, strip, layer.output, rows, columns)
+        targets = self.region(step, strip, layer.output, rows, columns)
         to_last = []
         for slot, view in layer.activations:
-            spans = (
-                layer.op.reads(layer, slot, a, s)
-                for a, s in zip(Axis, (rows, columns), strict=True)
-            )
-            read = self.region(step, strip, view, *spans)
-            self.expect(view, *read)
+            down = layer.op.reads(layer, slot, Axis.ROWS, rows)
+            across = layer.op.reads(layer, slot, Axis.COLUMNS, columns)
+            sources = self.region(step, strip, view, down, across)
+            self.expect(view, sources)
             in_step = kernel.order == "pixels" and layer.op.is_pixelwise(layer, slot)
-            if not (in_step and _trails(targets, layer.output, read[0], view)):
-                to_last.append((view, read))
-        self.write(targets, labels)
-        for view, read in to_last:
-            self.expect(view, *read)
+            if not (in_step and _trails(targets, layer.output, sources, view)):
+                to_last.append((view, sources))
+        self.write(targets)
+        for view, sources in to_last:
+            self.expect(view, sources)
 
     def running_call(self, step: Step, call: Call, layer: Layer[Any]) -> None:
         source, output = layer.input, layer.output
-        state = step.state_offset(call.position) + np.arange(layer.op.running_state_bytes(layer))
+        nbytes = layer.op.running_state_bytes(layer)
+        state = [Run(step.state_offset(call.position), nbytes, ("state", call.position))]
         if call.first:
-            self.expect(output, state, -2 - call.position)
-        self.write(state, -2 - call.position)
+            self.expect(output, state)
+        self.write(state)
         if call.end == source.rows:
-            self.write(*self.region(step, 0, output, (0, 1), (0, 1)))
-            self.expect(output, state, -2 - call.position)
+            self.write(self.region(step, 0, output, (0, 1), (0, 1)))
+            self.expect(output, state)
         self.expect(
-            source, *self.region(step, 0, source, (call.first, call.end), (0, source.columns))
+            source, self.region(step, 0, source, (call.first, call.end), (0, source.columns))
         )
 
 
-def _trails(targets: Array, output: Tensor, sources: Array, view: Tensor) -> bool:
-    """Whether each output pixel ends no later than the input pixel that it is made of."""
-    ends = (
-        targets.reshape(-1, output.pixel_bytes)[:, -1],
-        sources.reshape(-1, view.pixel_bytes)[:, -1],
+def _trails(targets: list[Run], output: Tensor, sources: list[Run], view: Tensor) -> bool:
+    """Whether each output pixel ends no later than the input pixel that it is made of.
+
+    Both move at a steady pace along a run, so its first and its last pixel decide.
+    """
+    return len(targets) == len(sources) and all(
+        to.address + output.pixel_bytes <= of.address + view.pixel_bytes and to.end <= of.end
+        for to, of in zip(targets, sources, strict=True)
     )
-    return bool((ends[0] <= ends[1]).all())

@@ -10,7 +10,7 @@ from math import inf
 from typing import Any
 
 from codegen.errors import ConfigError
-from codegen.kernels import Kernel
+from codegen.kernels import Kernel, Work
 from codegen.schedule.request import Request
 from codegen.schedule.space import Space
 from codegen.schedule.stage import Overlap, Stage, aligned
@@ -65,6 +65,7 @@ class Planner:
         self._correction, self._flash_price = correction, flash_price
         self._choices: dict[Stage, list[Choice]] = {}
         self._least: dict[Stage, int] = {}
+        self._offered: dict[tuple[int, Work], list[tuple[str, Kernel[Any]]]] = {}
         self._prices: dict[Kernel[Any], float] = {}
 
     def fastest(self, limit: float = inf) -> Path | None:
@@ -231,20 +232,26 @@ class Planner:
             return
         # The layers take turns with one scratch buffer: each takes its best that fits in it.
         least = max(min(kernel.scratch_bytes for _, kernel in offer) for offer in offers)
-        room = inf
-        while room >= least:
-            picked = [next(o for o in offer if o[1].scratch_bytes <= room) for offer in offers]
+        remaining = [iter(offer) for offer in offers]
+        picked = [next(others) for others in remaining]
+        while True:
             yield self._choice(stage, picked)
             room = max(kernel.scratch_bytes for _, kernel in picked) - 1
+            if room < least:
+                return
+            for place, others in enumerate(remaining):
+                while picked[place][1].scratch_bytes > room:
+                    picked[place] = next(others)
 
     def _offers(self, stage: Stage, position: int) -> list[tuple[str, Kernel[Any]]]:
-        offers = []
-        for variant in self.request.variants[position]:
-            kernel = self.space.kernel(position, stage.works[position], variant)
-            if kernel not in self._prices:
-                self._prices[kernel] = self._price(kernel, variant)
-            offers.append((variant, kernel))
-        return sorted(offers, key=lambda offer: self._prices[offer[1]])
+        """The cheapest first. Many stages ask the same Work of a layer."""
+        work = stage.works[position]
+        if (position, work) not in self._offered:
+            variants = self.request.variants[position]
+            offers = [(name, self.space.kernel(position, work, name)) for name in variants]
+            self._prices |= {kernel: self._price(kernel, name) for name, kernel in offers}
+            self._offered[position, work] = sorted(offers, key=lambda o: self._prices[o[1]])
+        return self._offered[position, work]
 
     def _price(self, kernel: Kernel[Any], variant: str) -> float:
         """A correction comes from a board's own times, in which its stalls are already counted."""

@@ -4,11 +4,36 @@ from copy import copy
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import codegen
 from codegen.schedule.checker import UnsafePlanError, check
+from codegen.schedule.labels import Labels, Run
 from codegen.schedule.placement import TEMPORARY
 from dse.make import Network
+
+
+RUNS = st.builds(
+    Run, st.integers(0, 12), st.integers(0, 8), st.sampled_from("ab"), st.integers(0, 12)
+)
+
+
+@given(st.lists(RUNS, max_size=12))
+def test_labels_by_runs_agree_with_a_label_for_each_byte(written):
+    def by_byte(run):
+        return {run.address + n: (run.owner, run.place + n) for n in range(run.nbytes)}
+
+    labels, expected = Labels(), {}
+    for run in written:
+        labels.write(run)
+        expected |= by_byte(run)
+    for run in written:
+        assert labels.holds(run) == (by_byte(run).items() <= expected.items())
+        found = {}
+        for piece in labels.runs(run.address, run.nbytes):
+            found |= by_byte(piece)
+        assert found == {address: expected[address] for address in by_byte(run)}
 
 
 def planned(**config):

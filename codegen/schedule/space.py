@@ -121,7 +121,17 @@ class Space:
     @property
     def first_stage_ends(self) -> int:
         """Rows from a callback are gone after the first stage, so it holds all their readers."""
-        return 0 if self.fed is None else self.graph.readers[self.fed][-1]
+        return 0 if self.fed is None else self._last_image_reader
+
+    @property
+    def _last_image_reader(self) -> int:
+        """A layer that only turns unsigned pixels into the model's passes the image on."""
+        graph = self.graph
+        last = graph.readers[graph.inputs[0].index][-1]
+        converts = graph.layers[last].index < 0
+        return (
+            max(graph.readers[graph.layers[last].output.index], default=last) if converts else last
+        )
 
     @cached_property
     def knobs(self) -> Knobs:
@@ -162,7 +172,7 @@ class Space:
             reason = "its input is not used as rows of pixels"
         elif image.index in graph.output_indices or not readers:
             reason = "its input is also an output, or is never read"
-        elif not self.runs or self.runs[0].start or readers[-1] not in self.runs[0]:
+        elif not self.runs or self.runs[0].start or self._last_image_reader not in self.runs[0]:
             reason = "a layer needs its input whole"
         else:
             return image.index

@@ -13,7 +13,6 @@ from codegen.schedule.labels import Labels, Run
 from codegen.schedule.placement import TEMPORARY
 from dse.make import Network
 
-
 RUNS = st.builds(
     Run, st.integers(0, 12), st.integers(0, 8), st.sampled_from("ab"), st.integers(0, 12)
 )

@@ -47,7 +47,10 @@ def test_rows_by_callback_are_exact_and_asked_for_in_order(seed, target):
         y = net.conv(net.add(x, net.conv(x, 3, 3)), 8)
     model = net.build(net.depthwise(net.conv(y, 12, activation="relu"), 3))
     plan, _ = assert_exact(model, random_config(seed, codegen.load(model), delivery="rows"), target)
-    assert [b.kind for b in plan.buffers if b.name == plan.inputs[0].name] == ["ring"]
+    # Converted pixels are a second buffer of that name.
+    kinds = [b.kind for b in plan.buffers if b.name == plan.inputs[0].name]
+    assert kinds[0] == "ring"
+    assert "tensor" not in kinds
 
 
 @pytest.mark.parametrize(("n_patches", "split_index"), [(3, 2), (4, 3), (5, 4), (7, 5), (2, 6)])

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -77,11 +77,6 @@ class Board:
                 f"set arena_region to {' or '.join(self.facts.sram)}."
             )
         return self.facts.sram[name or self.default_region]
-
-    def with_core(self, core: Core) -> "Board":
-        """The same memories and ports around another core, with no FPU."""
-        facts = self.facts.model_copy(update={"core": core, "fpu": None})
-        return replace(self, name=f"{self.name} ({core})", facts=facts)
 
     def clock_settings(self, clock_hz: int) -> ClockSettings | None:
         try:

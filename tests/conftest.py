@@ -1,8 +1,9 @@
-import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.tools import need
 
 settings.register_profile(
     "seeded",
@@ -18,7 +19,5 @@ settings.load_profile("seeded")
 def shared():
     """The folder of real models and the ruler, which lies beside the checkout."""
     folder = Path(__file__).resolve().parents[2] / "shared"
-    if not (folder / "models").is_dir():
-        reason = "needs the real models and the ruler in ../shared"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    need((folder / "models").is_dir(), "the real models and the ruler in ../shared")
     return folder

@@ -21,6 +21,7 @@ from codegen.kernels.kernel import (
 )
 from codegen.kernels.rounding import prove
 from codegen.operators.convolution import Conv
+from codegen.passes.sequences import turned
 from codegen.thumb import MAX_OFFSET, Routine
 
 # The routines keep a pointer to each kernel row on the stack, whose bound allows for this many.
@@ -40,7 +41,7 @@ class _Prepared(NamedTuple):
 
 
 @lru_cache(maxsize=LAYERS_CACHED)
-def _prepared(layer: Layer[Conv], wide: bool, turned: bool) -> _Prepared | None:
+def _prepared(layer: Layer[Conv], wide: bool) -> _Prepared | None:
     op, source, output = layer.op, layer.input, layer.output
     if max(op.rows.kernel, op.columns.kernel) > _MAX_KERNEL_COLUMNS:
         return None
@@ -49,8 +50,6 @@ def _prepared(layer: Layer[Conv], wide: bool, turned: bool) -> _Prepared | None:
     proved = prove(tamed(layer)[1], spare_bits=int(wide))
     if down is None or across is None or proved is None:
         return None
-    if turned:
-        down, across = across, down
     width, reach = across.slide.kernel, min(across.slide.reach, across.size)
     if down.slide.kernel > _MAX_KERNEL_ROWS or (reach - 1) * source.channels > MAX_OFFSET:
         return None
@@ -89,14 +88,18 @@ class Depthwise(Kernel[Conv]):
         op = self.op
         if op.groups == 1 or not op.is_depthwise or op.int4 or op.batches > 1:
             return False
-        return _prepared(self.layer, self.wide, False) is not None
+        return _prepared(self.layer, self.wide) is not None
 
     @cached_property
     def turned(self) -> bool:
         """A whole map of one column is the same bytes as one row, whose pixels can share a tile."""
         one_column = self.layer.input.columns == self.layer.output.columns == 1
         whole = self.work.mode == "whole"
-        return whole and one_column and _prepared(self.layer, self.wide, True) is not None
+        return whole and one_column and _prepared(turned(self.layer), self.wide) is not None
+
+    @property
+    def shaped(self) -> Layer[Conv]:
+        return turned(self.layer) if self.turned else self.layer
 
     @property
     def order(self) -> Order:
@@ -104,7 +107,7 @@ class Depthwise(Kernel[Conv]):
 
     @cached_property
     def prepared(self) -> _Prepared:
-        prepared = _prepared(self.layer, self.wide, self.turned)
+        prepared = _prepared(self.shaped, self.wide)
         assert prepared is not None
         return prepared
 
@@ -157,9 +160,8 @@ class Depthwise(Kernel[Conv]):
 
     def constants(self) -> Array:
         """A row for each channel, laid out as `depthwise_asm` reads it."""
-        (op, _), prepared, row = tamed(self.layer), self.prepared, self.filter.row
+        (op, _), prepared, row = tamed(self.shaped), self.prepared, self.filter.row
         weights = op.weights[..., 0].astype(np.int64) << self.wide
-        weights = weights.swapaxes(1, 2) if self.turned else weights
         weights = weights[:, prepared.down.taps, prepared.across.taps]
         bias = op.bias << self.wide
         if not row.subtracts:

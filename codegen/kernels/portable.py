@@ -6,7 +6,7 @@ import numpy as np
 
 from codegen.graph import Array
 from codegen.kernels.filters import LAYERS_CACHED, family_of
-from codegen.kernels.kernel import PORTABLE, Cost, Kernel, register
+from codegen.kernels.kernel import FLASH_DATA_CACHE_BYTES, PORTABLE, Cost, Kernel, register
 from codegen.operators.convolution import Conv
 from codegen.operators.window import Slide
 
@@ -47,7 +47,7 @@ class PortableConv(Kernel[Conv]):
         constants = self.op.weights.size // (1 + self.op.int4) + filters * (
             4 + 5 * self.per_channel
         )
-        missed = constants * (self.work.pixels if constants > 256 else 1)
+        missed = constants * (self.work.pixels if constants > FLASH_DATA_CACHE_BYTES else 1)
         return Cost(cycles + self.work.calls * _CALL_CYCLES, constants + 380, missed)
 
 

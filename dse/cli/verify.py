@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dse.cli.options import Calibration, MaxSram, Model, Updates
+from dse.cli.options import Calibration, MaxSram, Mean, Model, Resize, Std, Updates
 from dse.errors import InputError
 from dse.tables import printable
 
@@ -44,15 +44,9 @@ def verify(
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Use only the first N samples.")
     ] = None,
-    resize: Annotated[
-        str | None, typer.Option(metavar="crop|stretch", help="Fit images of another size.")
-    ] = None,
-    mean: Annotated[
-        str | None, typer.Option(metavar="R,G,B", help="Images become (pixel - mean) / std.")
-    ] = None,
-    std: Annotated[
-        str | None, typer.Option(metavar="R,G,B", help="One number, or one for each channel.")
-    ] = None,
+    resize: Resize = None,
+    mean: Mean = None,
+    std: Std = None,
     pixels: Annotated[
         str | None,
         typer.Option(

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from dse.convert.accuracy import LayerError, OutputError
 from dse.convert.conversion import Conversion
+from dse.tables import printable
 
 _WORST_LAYERS = 5
 
@@ -16,7 +17,7 @@ _WORST_LAYERS = 5
 def print_boundary(conversion: Conversion) -> None:
     for role, port, shape, kind in conversion.boundary():
         was = f" (channels last; the source has {_shape(port.shape)})" * port.channels_first
-        print(f"  {role:<6} {_printable(port.name)}: {_shape(shape)}{was}, {kind}")
+        print(f"  {role:<6} {printable(port.name)}: {_shape(shape)}{was}, {kind}")
 
 
 def print_comparison(results: Sequence[OutputError]) -> None:
@@ -55,13 +56,9 @@ def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if index and heading else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     console = Console()
     (console if console.is_terminal else Console(width=200)).print(table)
-
-
-def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in name)
 
 
 def _shape(shape: Sequence[int]) -> str:

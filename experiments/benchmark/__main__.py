@@ -43,12 +43,14 @@ def benchmark(
             typer.echo("\n".join([f"Measuring {file.name}", *file.notes]), err=True)
             subject = Subject(file.name, file.data, bench, counter)
             fastest |= _fastest(subject, watch_data)
-            lean = _lean(subject, codegen.Config())
+            plans = codegen.front(subject.graph)
+            lean = subject.measure(_lean(plans))
             smallest.append((file.name, lean))
             if subject.graph.inputs[0].channels == _COLOURS:
-                smallest.append((file.name, _lean(subject, _BY_ROWS)))
+                by_rows = _lean(codegen.front(subject.graph, _BY_ROWS))
+                smallest.append((file.name, subject.measure(by_rows)))
             if fronts and len(peers.PEERS.get(file.name, ())) > 1:
-                front = [lean, *_front(subject), fastest[file.name]]
+                front = [lean, *map(subject.measure, _spread(plans)), fastest[file.name]]
                 drawn[file.name] = sorted(front, key=lambda point: point.sram_bytes)
     typer.echo(f"Cycles are modelled by {'the ruler' if ruler else 'Renode'}, not measured.\n")
     typer.echo(
@@ -70,18 +72,16 @@ def _fastest(subject: Subject, watch_data: bool) -> Iterator[tuple[str, Figures]
         )
 
 
-def _lean(subject: Subject, config: codegen.Config) -> Figures:
+def _lean(front: list[codegen.Plan]) -> codegen.Plan:
     """The smallest build that is still nearly as fast as the fastest."""
-    plans = codegen.front(subject.graph, config)
-    return subject.measure(next(p for p in plans if p.cycles <= _NEARLY_AS_FAST * plans[-1].cycles))
+    return next(plan for plan in front if plan.cycles <= _NEARLY_AS_FAST * front[-1].cycles)
 
 
-def _front(subject: Subject) -> list[Figures]:
+def _spread(front: list[codegen.Plan]) -> list[codegen.Plan]:
     """Evenly chosen points, without those that pay several times the cycles for a few bytes."""
-    plans = codegen.front(subject.graph)
-    plans = [plan for plan in plans if plan.cycles <= 2 * plans[-1].cycles]
+    plans = [plan for plan in front if plan.cycles <= 2 * front[-1].cycles]
     chosen = {(len(plans) - 1) * point // _FRONT_POINTS for point in range(_FRONT_POINTS)}
-    return [subject.measure(plans[index]) for index in sorted(chosen)]
+    return [plans[index] for index in sorted(chosen)]
 
 
 if __name__ == "__main__":

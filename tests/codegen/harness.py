@@ -1,6 +1,5 @@
 """Builds a Plan's C and compares every tensor with the oracle, on the host or on an emulated M4."""
 
-import os
 import shutil
 import struct
 import subprocess
@@ -8,13 +7,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 import unicorn
 from elftools.elf.elffile import ELFFile
 from unicorn import arm_const
 
 import codegen
 from dse import oracle
+from tests.tools import need
 
 HERE = Path(__file__).parent
 WARNINGS = ["-std=c11", "-Wall", "-Wextra", "-Werror"]
@@ -27,8 +26,7 @@ GUARD, STACK_TOP = 4096, RAM + REGION
 
 
 def require(program):
-    if shutil.which(program) is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program} on PATH")
+    need(shutil.which(program), f"{program} on PATH")
 
 
 def random_inputs(graph, seed):

@@ -21,7 +21,7 @@ from dse.cli import main
 from experiments.fake_board import FakeBoard
 from hil.renode import install
 from tests.dse.simulated import write_model
-from tests.hil.tools import need
+from tests.tools import need
 
 PATIENCE_SECONDS = 600  # against a hang only
 

@@ -10,8 +10,8 @@ import boards
 import hil
 from experiments.fake_board import FakeBoard
 from hil.renode import install
-from tests.hil.tools import need
 from tests.hil.toy_model import target
+from tests.tools import need
 
 
 @pytest.fixture(autouse=True)

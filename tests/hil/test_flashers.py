@@ -10,7 +10,7 @@ from dse.cli import main
 from hil.farm import Slot
 from hil.flashers import ELF_NAME, flasher_for
 from tests.boards.chips import PARTS
-from tests.hil.tools import need
+from tests.tools import need
 
 PROBE = "NO0SUCH0PROBE"
 SLOT = Slot(name="left", board="any", probe=PROBE, port="/dev/left")

@@ -7,7 +7,7 @@ import numpy as np
 
 import boards
 import hil
-from tests.hil.tools import need
+from tests.tools import need
 
 INPUT = hil.Input((1, 6, 8, 3))
 

@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -7,6 +6,7 @@ from PIL import Image
 from dse.cli import main
 from dse.report.close_up import close_up
 from tests.dse.simulated import SimulatedBoard, distortion, simulate, write_model
+from tests.tools import need
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
 # Chromium reaches out by default.
@@ -27,8 +27,7 @@ def run(tmp_path_factory):
 @pytest.fixture
 def page():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
+    need(chromium, "chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -90,6 +90,7 @@ def load_model(
     converting: bool = True,
     input_shapes: InputShapes | None = None,
     state: Any = None,
+    accept_loss: bool = False,
 ) -> ModelSource:
     """A path or `zoo:NAME`. ONNX, PyTorch and float models are converted on the way."""
     label, path = str(reference), Path(reference)
@@ -99,6 +100,7 @@ def load_model(
             list(calibration.data) if calibration else None,
             input_shapes=input_shapes,
             state=state,
+            accept_loss=accept_loss,
             images=calibration.images if calibration else None,
         )
         return ModelSource(

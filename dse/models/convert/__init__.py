@@ -36,6 +36,7 @@ def convert(
     images: "ImageOptions | None" = None,
     activations: str = "int8",
     state: "StateOption" = None,
+    accept_loss: bool = False,
 ) -> "Conversion":
     """Quantise a model. The result's `tflite` is the file's bytes; bad input raises InputError.
 
@@ -51,6 +52,7 @@ def convert(
         activations: "int8" or "int16". Weights are int8 either way.
         state: "auto", or a mapping from each input that holds a state to the output that
             replaces it. The calibration data is then one sequence of the other inputs.
+        accept_loss: return the result even if it is far from the source.
     """
     from dse.models.convert.conversion import quantize
 

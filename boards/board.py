@@ -69,7 +69,7 @@ class Board:
     @property
     def rough(self) -> bool:
         """Whether its chip, as it is set up, is none that the model was compared with."""
-        return _chip_of(self) not in _chips_with_evidence()
+        return _chip_of(self) not in _chips_with_evidence() or bool(self.untimed())
 
     @property
     def max_flash_bytes(self) -> int:
@@ -91,6 +91,24 @@ class Board:
                 f"set arena_region to {' or '.join(self.facts.sram)}."
             )
         return self.facts.sram[name or self.default_region]
+
+    def untimed(self, region: str | None = None) -> str | None:
+        """Why the timing model does not hold with the arena in this SRAM, or None if it does."""
+        memories = {"flash": self.facts.flash, "arena's SRAM": self.region(region)}
+        outside = [f"its {n} at {m.origin:#010x}" for n, m in memories.items() if m.is_external]
+        if not outside:
+            return None
+        return (
+            f"{self.name} has {' and '.join(outside)}, outside the chip, "
+            "and dse has no timing model for external memory"
+        )
+
+    def check_timed(self, region: str | None = None) -> None:
+        if reason := self.untimed(region):
+            raise BoardError(
+                f"{reason}. Measure on a real board with `farm`, or describe the chip's own "
+                f"memories in its {FACTS_FILE}."
+            )
 
     def wait_states(self, clock_hz: int | None = None) -> int:
         clock_hz = clock_hz or self.clock_hz

@@ -106,6 +106,11 @@ class Limits(BaseModel):
             }
         )
 
+    def within_period(self, period: float | None) -> Self:
+        """These limits, with the time from one input to the next as a deadline too."""
+        deadline = min(filter(None, (self.latency, period)), default=None)
+        return self.model_copy(update={"latency": deadline})
+
     def excess(self, row: Mapping[str, Any]) -> dict[str, float]:
         """For each limit, the share by which a leaderboard row passes it; else zero or less."""
         figures = {

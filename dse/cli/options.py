@@ -30,6 +30,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that dse did not write, or that you changed.")
 ]
+AcceptLoss = Annotated[
+    bool, typer.Option("--accept-loss", help="Go on even if conversion ruins the model's outputs.")
+]
 Calibration = Annotated[
     list[Path] | None,
     typer.Option(metavar="DATA", help="Samples to quantise an ONNX, PyTorch or float model with."),

@@ -1,7 +1,7 @@
 """Writing an export into a folder without harming what the user keeps there."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from dse.errors import InputError
@@ -27,7 +27,9 @@ def export_files(library: Library) -> dict[str, bytes]:
     return files
 
 
-def write_export(library: Library, folder: Path, *, force: bool = False) -> None:
+def write_export(
+    library: Library, folder: Path, *, force: bool = False, inputs: Iterable[Path] = ()
+) -> None:
     """Write the export, replacing an earlier one. Files of the user's own are left alone."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file: give a folder to write the library into.")

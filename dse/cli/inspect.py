@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING
 import typer
 
 from dse.cli import documents
-from dse.cli.options import Calibration, InputShape, Json, Mean, Model, Pixels, Resize, Std, Updates
+from dse.cli.options import (
+    AcceptLoss,
+    Calibration,
+    InputShape,
+    Json,
+    Levels,
+    Mean,
+    Model,
+    Pixels,
+    Resize,
+    Std,
+    Updates,
+)
 from dse.tables import shape_text, table
 from dse_base.text import printable
 
@@ -26,6 +38,8 @@ def inspect(
     mean: Mean = None,
     std: Std = None,
     pixels: Pixels = None,
+    levels: Levels = None,
+    accept_loss: AcceptLoss = False,
     as_json: Json = False,
     update: Updates = None,
 ) -> None:
@@ -43,13 +57,14 @@ def inspect(
     from dse.updates import apply_updates, parse_updates, state_option
 
     as_it_is = not calibration and Path(model).suffix.lower() not in (".onnx", ".pt2")
-    images = ImageOptions.from_options(resize, mean, std, pixels)
+    images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     source = load_model(
         model,
         Data.from_options(calibration, images),
         converting=not as_it_is,
         input_shapes=parse_shapes(input_shape),
         state=state_option(parse_updates(update or ())),
+        accept_loss=accept_loss,
     )
     try:
         operators = codegen.describe(source.data)
@@ -75,7 +90,7 @@ def inspect(
     typer.echo(f"{_operators(operators, plain, knobs)}\n\n{_boundary(plain.graph)}\n")
     typer.echo(
         f"{sum(operator.macs for operator in operators):,} MACs. Layer by layer it takes "
-        f"{plain.sram_bytes:,} bytes of SRAM and about {plain.flash_bytes:,} of flash.\n"
+        f"{plain.sram_bytes:,} bytes of SRAM and {plain.flash_bytes:,} of flash.\n"
         "An operator with no live bytes is folded into its neighbours, or costs nothing.\n"
     )
     if about_steps := "\n".join(map(printable, _steps(graph, plain))):

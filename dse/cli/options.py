@@ -53,6 +53,10 @@ Std = Annotated[
 Pixels = Annotated[
     str | None, typer.Option(metavar="0-1|0-255", help="The range of a pixel before that.")
 ]
+Levels = Annotated[
+    str | None,
+    typer.Option(metavar="0-1023", help="Black and white in images of more than 8 bits."),
+]
 
 
 def spread_updates(arguments: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """A user's own table of parts and prices."""
 
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -9,16 +8,16 @@ from pathlib import Path
 
 from dse import parts
 from dse.errors import InputError
-from dse.models.data.sheet import Sheet, is_number, rows_of
-from dse_base.text import decode
+from dse.models.data.cells import Row, read_cells
+from dse.models.data.notation import is_number
+from dse.models.data.sheet import Sheet
 
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|BRL|KRW|TWD|kr\\.?|zł|Kč"
 _CURRENCY = re.compile(rf"[A-Z]{{0,2}}[$€£¥₹₩]|{_CODES}", re.IGNORECASE)
 _PRICE_TITLE = re.compile(r"price|cost|preis|prix|precio|prezzo|preço|prijs|pris|cena|价|価", re.I)
-_NO_PRICE = re.compile(r"[-–—?]*|#?n/?a|n\.a\.|tbd|none|null|nan", re.IGNORECASE)
+# A blank, words such as "call", and a spreadsheet's error all say that a part has no price.
+_NO_PRICE = re.compile(r"\D*|#DIV/0!")
 _NAMES_SHOWN = 5
-
-_Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,8 @@ class Prices:
 
 def read_prices(file: Path) -> Prices:
     """A column of parts, and one of prices: that which is titled so, or the only one of numbers."""
-    rows = _read(file)
+    table = read_cells(file, parts.looks_like_part)
+    rows = table.rows
     places = Counter(n for _, cells in rows for n, cell in enumerate(cells) if _is_known(cell))
     if not places:
         raise InputError(
@@ -56,16 +56,23 @@ def read_prices(file: Path) -> Prices:
     header = next((cells for cells in above[::-1] if not any(map(_is_amount, cells))), None)
     column = _price_column(file, header, body, names)
 
-    priced = [row for row in body if not _NO_PRICE.fullmatch(_cell(row[1], column))]
+    priced = [row for row in body if not _NO_PRICE.fullmatch(_cell(row.cells, column))]
+    amounts = _amounts(file, header, priced, column, table.delimiter)
+    # Distributors export 0 for a part that they do not sell.
+    offers = {row.line: amount for row, amount in zip(priced, amounts, strict=True) if amount}
+    if not offers:
+        raise InputError(f"{file} holds no prices above 0. Fill in its column of prices.")
     by_part: dict[str, Price] = {}
     strangers = (cells for _, cells in rows if not parts.looks_like_part(_cell(cells, names)))
     unknown = [c[names] for c in strangers if _cell(c, names) and _is_amount(_cell(c, column))]
-    for (_, cells), amount in zip(priced, _amounts(file, header, priced, column), strict=True):
+    for line, cells in body:
+        if (amount := offers.get(line)) is None:
+            continue
         if not _is_known(written := cells[names]):
             unknown.append(written)
         elif (name := parts.find(written).name) not in by_part or amount < by_part[name].amount:
             by_part[name] = Price(amount, written)
-    unpriced = [cells[names] for _, cells in body if _NO_PRICE.fullmatch(_cell(cells, column))]
+    unpriced = [cells[names] for line, cells in body if line not in offers]
     notes = (
         _listed(file, "parts that are not known", unknown),
         _listed(file, "no price", unpriced),
@@ -73,17 +80,7 @@ def read_prices(file: Path) -> Prices:
     return Prices(by_part, tuple(filter(None, notes)))
 
 
-def _read(file: Path) -> list[_Row]:
-    text = None if file.suffix.lower() in (".xlsx", ".xls", ".ods") else decode(file.read_bytes())
-    if text is None or "\0" in text:
-        raise InputError(f"{file} is not a text file. Save the table as CSV.")
-    try:
-        return rows_of(text)
-    except csv.Error as error:
-        raise InputError(f"{file} is not a table ({error}). Save it again as CSV.") from None
-
-
-def _price_column(file: Path, header: list[str] | None, body: list[_Row], names: int) -> int:
+def _price_column(file: Path, header: list[str] | None, body: list[Row], names: int) -> int:
     width = max(len(cells) for _, cells in body)
     for line, cells in body:
         if header and any(map(_is_amount, cells[len(header) :])):
@@ -109,7 +106,9 @@ def _price_column(file: Path, header: list[str] | None, body: list[_Row], names:
     return found[0]
 
 
-def _amounts(file: Path, header: list[str] | None, rows: list[_Row], column: int) -> list[float]:
+def _amounts(
+    file: Path, header: list[str] | None, rows: list[Row], column: int, delimiter: str
+) -> list[float]:
     cells, lines = [_cell(cells, column) for _, cells in rows], [line for line, _ in rows]
     currencies = {found[0].upper() for cell in cells if (found := _CURRENCY.search(cell))}
     if len(currencies) > 1:
@@ -117,7 +116,7 @@ def _amounts(file: Path, header: list[str] | None, rows: list[_Row], column: int
             f"{file} mixes {' and '.join(sorted(currencies))}. Give all prices in one currency."
         )
     title = _cell(header or [], column) or "price"
-    amounts = Sheet(file, [title], [tuple(map(_bare, cells))], lines).numbers(0)
+    amounts = Sheet(file, [title], [tuple(map(_bare, cells))], lines, delimiter).numbers(0)
     for line, cell, amount in zip(lines, cells, amounts, strict=True):
         if amount < 0:
             raise InputError(f"{file}, line {line}: the price {cell} is below zero. Correct it.")

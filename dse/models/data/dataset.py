@@ -30,9 +30,15 @@ class Dataset:
     @classmethod
     def of(cls, found: Sequence[Sample], reading: Reading) -> Self:
         given = [sample.label for sample in found]
-        filled = reading.class_names - reading.empty_classes
+        named = reading.class_names | reading.column_classes
+        if (
+            reading.class_names.isdisjoint({*given, *reading.column_classes})
+            and reading.column_classes
+        ):
+            named = reading.column_classes  # the folders are something else, such as people
+        filled = named - reading.empty_classes
         by_number = all(map(str.isdecimal, filled)) or all(isinstance(each, int) for each in given)
-        classes = () if by_number else tuple(sorted(reading.class_names))
+        classes = () if by_number else tuple(sorted(named))
         places = {name: place for place, name in enumerate(classes)}
         labels = None
         if None not in given and not classes:

@@ -36,12 +36,14 @@ def load(
     def read(
         listings: Sequence[Mapping[Path, str | None]], inputs: Sequence[TensorSpec]
     ) -> list[Sample]:
+        entries = [entry for files in listings for entry in files.items()]
+        reader = _Reader(inputs, options, [file for file, _ in entries], reading)
         found: list[Sample] = []
-        for file, label in (entry for files in listings for entry in files.items()):
+        for file, label in entries:
             room = None if limit is None else limit - len(found)
             if room == 0:
                 break
-            for sample in _read_file(file, inputs, options, reading, room):
+            for sample in reader.read(file, label, room):
                 found.append(replace(sample, label=label) if sample.label is None else sample)
         return found
 
@@ -60,35 +62,42 @@ def load(
     return Dataset.of(found, reading)
 
 
-def _read_file(
-    file: Path,
-    specs: Sequence[TensorSpec],
-    images: ImageOptions,
-    reading: Reading,
-    limit: int | None,
-) -> list[Sample]:
-    suffix, spec = file.suffix.lower(), specs[0]
-    if suffix in numpy_files.SUFFIXES and numpy_files.holds_names(file):
-        return numpy_files.read_named_arrays(file, specs, limit)
-    if len(specs) > 1:
-        raise InputError(
-            f"{file} feeds one input, but the model has {len(specs)} "
-            f"({', '.join(repr(each.name) for each in specs)}). "
-            "Give an .npz with those names, or one file for each input, in that order."
-        )
-    if suffix in numpy_files.SUFFIXES:
-        return numpy_files.read_array(file, spec, limit)
-    if suffix in tables.SUFFIXES or suffix == ".txt":  # which in a folder is a README
-        return tables.read_table(file, spec, reading, limit)
-    if suffix in sound.SUFFIXES:
-        return sound.read_sound(file, spec, reading, limit)
-    if suffix == ".bin":
-        values = _read_raw(file, spec)
-    elif suffix in pictures.SUFFIXES:
-        values = pictures.read_image(file, spec, images, reading)
-    else:
+class _Reader:
+    """Reads the files that feed the same inputs."""
+
+    def __init__(
+        self,
+        specs: Sequence[TensorSpec],
+        images: ImageOptions,
+        files: Sequence[Path],
+        reading: Reading,
+    ) -> None:
+        self._specs, self._reading = specs, reading
+        photos = [file for file in files if file.suffix.lower() in pictures.SUFFIXES]
+        self._images = pictures.ImageReader(specs[0], images, photos, reading)
+        self._tables = tables.TableReader(specs[0], reading)
+
+    def read(self, file: Path, folder_label: str | None, limit: int | None) -> list[Sample]:
+        suffix, specs, spec = file.suffix.lower(), self._specs, self._specs[0]
+        if suffix in numpy_files.SUFFIXES and numpy_files.holds_names(file):
+            return numpy_files.read_named_arrays(file, specs, limit)
+        if len(specs) > 1:
+            raise InputError(
+                f"{file} feeds one input, but the model has {len(specs)} "
+                f"({', '.join(repr(each.name) for each in specs)}). "
+                "Give an .npz with those names, or one file for each input, in that order."
+            )
+        if suffix in numpy_files.SUFFIXES:
+            return numpy_files.read_array(file, spec, limit)
+        if suffix in tables.SUFFIXES or suffix == ".txt":  # which in a folder is a README
+            return self._tables.read(file, folder_label, limit)
+        if suffix in sound.SUFFIXES:
+            return sound.read_sound(file, spec, self._reading, limit)
+        if suffix in pictures.SUFFIXES:
+            return self._images.read(file, limit)
+        if suffix == ".bin":
+            return numbered(file, [as_samples(_read_raw(file, spec), spec, str(file))], 1)
         raise InputError(f"{file} is not a known kind of data. Give {FORMS}.")
-    return numbered(file, [as_samples(values, spec, str(file))], 1)
 
 
 def _read_raw(file: Path, spec: TensorSpec) -> Array:

@@ -1,70 +1,133 @@
-"""Opens a picture as a viewer shows it, with a byte for each channel."""
+"""Opens the pictures of a file as a viewer shows them, and keeps the stored values of deep ones."""
 
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dse.errors import InputError
 from dse.models.data.arrays import Array
+from dse.models.data.depth import DeepPicture
 from dse.models.data.reading import Reading
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
 
-# No file format says what white is among floats and 32-bit integers. These are the customs.
-_WHITES = {"f": (1, 255, 65535), "i": (255, 65535, 2**31 - 1)}
-_OVERSHOOT = 0.02  # as resampling leaves
-_DARKEST = 1 / 16  # of a picture's brightest pixel; less suggests another white
-_AS_AN_ARRAY = "Scale the pixels as training did, and give them as a .npy."
-
-
-def open_picture(path: Path, mode: str, reading: Reading) -> "Image":
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored)
-            sixteen_bits = image.mode.startswith("I;16") or stored.format in ("PNG", "PPM")
-        # Pillow would clip deep pixels to a byte instead of scaling them.
-        if image.mode.startswith("I") and sixteen_bits:
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        elif image.mode in ("I", "F"):
-            image = Image.fromarray(_scaled(np.asarray(image), path, reading))
-        if image.has_transparency_data and mode != "RGBA":
-            image = _on_paper(image.convert("RGBA"), reading)
-        return image.convert(mode)
-    except InputError:
-        raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} is not a readable image ({error}). Replace it.") from None
+_SUBFILE_TYPE, _BITS_PER_SAMPLE = 254, 258  # TIFF 6.0, section 8
+_THUMBNAIL_OR_MASK = 0b101
+_DEEP_COLOUR = re.compile(r"(RGB[AX]?|[RGBA]);16([BLN])")
+_OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if np.little_endian else "L"}
 
 
-def _scaled(pixels: Array, path: Path, reading: Reading) -> Array:
-    low, high = float(pixels.min()), float(pixels.max())
-    slack = _OVERSHOOT if pixels.dtype.kind == "f" else 0
-    white = next((w for w in _WHITES[pixels.dtype.kind] if high <= (1 + slack) * w), 0)
-    nearly_black = white > 1 and 0 < high < white * _DARKEST
-    if not white or low < -slack * high or nearly_black:
-        raise InputError(
-            f"{path} has {pixels.dtype} pixels from {low:.6g} to {high:.6g}, and it is not "
-            f"clear what black and white are. {_AS_AN_ARRAY}"
-        )
-    if high > 0:
-        span = f"pixels that seem to run from 0 to {white:,}"
-        reading.agree("white", span, path, _AS_AN_ARRAY)
-        reading.remark(f"{pixels.dtype} pictures in which {white:,} is taken for white: #")
-    return np.clip(np.rint(pixels * (255 / white)), 0, 255).astype(np.uint8)
+def pictures_in(file: Path) -> Iterator["Image | DeepPicture"]:
+    """Yields each page of a TIFF file, and each frame of an animation."""
+    from PIL import ImageOps
+
+    with _opened(file) as stored:
+        for _ in _pages(stored):
+            yield _deep(file, stored) or ImageOps.exif_transpose(stored)
 
 
-def _on_paper(image: "Image", reading: Reading) -> "Image":
-    """Without its alpha, black ink would be lost in the black of the transparent pixels."""
+def deep_pictures_in(files: Iterable[Path]) -> Iterator[DeepPicture]:
+    for file in files:
+        with _opened(file) as stored:
+            yield from filter(None, (_deep(file, stored) for _ in _pages(stored)))
+
+
+def on_paper(colours: Array, alpha: Array, reading: Reading) -> Array:
+    """Without its alpha, black ink would be lost in the black of the transparent pixels.
+
+    All values run from 0 to 1.
+    """
+    if alpha.min() == 1:
+        return colours
+    ink = colours[alpha[..., 0] > 0]
+    black = ink.size and ink.min() > 240 / 255
+    reading.remark(f"Pictures whose transparent parts were made {'black' if black else 'white'}: #")
+    return np.asarray(colours * alpha + (0 if black else 1 - alpha))
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator["ImageFile"]:
     from PIL import Image
 
-    pixels = np.asarray(image)
-    if pixels[..., 3].min() == 255:
-        return image
-    ink = pixels[..., :3][pixels[..., 3] > 0]
-    paper = "black" if ink.size and ink.min() > 240 else "white"
-    reading.remark(f"Pictures whose transparent parts were made {paper}: #")
-    return Image.alpha_composite(Image.new("RGBA", image.size, paper), image)
+    damage = (OSError, EOFError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
+    try:
+        with Image.open(file) as stored:
+            yield stored
+    except InputError:
+        raise
+    except damage as error:
+        raise InputError(f"{file} is not a readable image ({error}). Replace it.") from None
+
+
+def _pages(stored: "ImageFile") -> Iterator[None]:
+    """Moves to each picture in turn, and passes over previews."""
+    # The later pictures in a phone's JPEG file are previews and depth maps.
+    count = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
+    first = int(count > 1 and bool(stored.info.get("default_image")))  # an animated PNG's poster
+    for page in range(first, count):
+        if page:
+            stored.seek(page)
+        if page == first or not _tags(stored).get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK:
+            yield
+
+
+def _tags(stored: "ImageFile") -> Any:
+    return getattr(stored, "tag_v2", {})
+
+
+def _deep(file: Path, stored: "ImageFile") -> DeepPicture | None:
+    """Returns the current picture, if it has more than 8 bits."""
+    tile = stored.tile[0] if stored.tile else None
+    arguments: tuple[Any, ...] = _arguments(tile.args) if tile else ("",)
+    stated = arguments[-1] if tile and tile.codec_name.startswith("ppm") else None
+    if stored.mode.startswith("I") or stored.mode == "F":
+        pixels = _upright(stored)[..., None]
+        if stored.mode.startswith("I;16") or stored.format in ("PNG", "PPM"):
+            pixels = pixels if stored.mode == "F" else pixels.astype(np.uint16)
+        if stated not in (None, 65535):  # Pillow has stretched them to 16 bits
+            return DeepPicture(file, np.rint(pixels * (stated / 65535)).astype(np.uint16), stated)
+        return DeepPicture(
+            file, pixels, 4095 if _tags(stored).get(_BITS_PER_SAMPLE) == (12,) else None
+        )
+    if _DEEP_COLOUR.fullmatch(str(arguments[0])):
+        low = _low_bytes(file, stored.tell())
+        return DeepPicture(file, _upright(stored).astype(np.uint16) << 8 | low)
+    if arguments[0] == "LA;16B" or stated == 65535:  # Pillow keeps only their upper 8 bits
+        pixels = _upright(stored)
+        if 0 < np.ptp(pixels[..., :3]) < 64:
+            raise InputError(
+                f"{file} uses few of its 16 bits, and only the upper 8 can be read from such a "
+                "file. Save it as a grey or RGB PNG or TIFF."
+            )
+        return DeepPicture(file, pixels.astype(np.uint16) * 257, 65535)
+    return None
+
+
+def _low_bytes(file: Path, page: int) -> Array:
+    """Pillow keeps only the high byte of a colour, so this reads it in the other byte order."""
+
+    def swapped(arguments: Any) -> Any:
+        mode, *rest = _arguments(arguments)
+        mode = _DEEP_COLOUR.sub(lambda found: f"{found[1]};16{_OTHER_ORDER[found[2]]}", mode)
+        return (mode, *rest) if rest else mode
+
+    with _opened(file) as stored:
+        stored.seek(page)
+        stored.tile = [tile._replace(args=swapped(tile.args)) for tile in stored.tile]
+        return _upright(stored)
+
+
+def _arguments(given: Any) -> tuple[Any, ...]:
+    return given if isinstance(given, tuple) else (given,)
+
+
+def _upright(stored: "ImageFile") -> Array:
+    from PIL import ImageOps
+
+    return np.asarray(ImageOps.exif_transpose(stored))

@@ -23,7 +23,10 @@ class Reading:
     """Gathers what the user should hear, and holds the files to one convention."""
 
     class_names: set[str] = field(default_factory=set)
+    """The folders name these classes."""
     empty_classes: set[str] = field(default_factory=set)
+    column_classes: set[str] = field(default_factory=set)
+    """The tables name these."""
     _remarks: Counter[str] = field(default_factory=Counter)
     _conventions: dict[str, tuple[str, Path]] = field(default_factory=dict)
 

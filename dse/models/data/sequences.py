@@ -40,10 +40,12 @@ def load_sequences(
     if steps := _steps_of_stacked_sequences(paths, specs[0]):
         stacked = [replace(spec, shape=(steps, *spec.shape)) for spec in specs]
         return load(paths, stacked, images, limit=limit)
+    in_classes = all(any(files_of(path, Reading()).values()) for path in paths)
     if window and window.hop > 1:
         with suppress(InputError):
-            return _in_hops(_by_file(load(paths, [_frame(window)], images), limit), window)
-    return _by_file(load(paths, specs, images), limit)
+            frames = load(paths, [_frame(window)], images)
+            return _in_hops(_by_file(frames, in_classes, limit), window)
+    return _by_file(load(paths, specs, images), in_classes, limit)
 
 
 def _steps_of_stacked_sequences(paths: Sequence[Path], spec: TensorSpec) -> int | None:
@@ -59,15 +61,19 @@ def _steps_of_stacked_sequences(paths: Sequence[Path], spec: TensorSpec) -> int 
     return None
 
 
-def _by_file(steps: Dataset, limit: int | None) -> Dataset:
-    if steps.labels is not None:
+def _by_file(steps: Dataset, in_classes: bool, limit: int | None) -> Dataset:
+    """`in_classes` says that the files lie in their classes' folders, which label whole files."""
+    # The reader numbers a file's samples from 0, and a lone one not at all.
+    firsts = np.array([name.endswith("[0]") or not name.endswith("]") for name in steps.names])
+    if steps.labels is not None and (
+        not in_classes or firsts.all() or np.diff(steps.labels)[~firsts[1:]].any()
+    ):
         note = "Each sample has a label, so each is run as a sequence of one step, after a reset."
         alone = [[values[None] for values in sample] for sample in steps.samples]
         names, labels, notes = steps.names[:limit], steps.labels[:limit], (*steps.notes, note)
         return replace(steps, samples=alone[:limit], names=names, labels=labels, notes=notes)
     names, samples = [], []
-    # The reader numbers a file's samples from 0, and a lone one not at all.
-    starts = np.cumsum([name.endswith("[0]") or not name.endswith("]") for name in steps.names])
+    starts = np.cumsum(firsts)
     for _, group in groupby(range(len(starts)), starts.__getitem__):
         rows = list(group)
         names.append(steps.names[rows[0]].removesuffix("[0]"))
@@ -78,7 +84,8 @@ def _by_file(steps: Dataset, limit: int | None) -> Dataset:
             f"This model keeps state, and {names[0]}, {names[1]} and any other files hold one step "
             "each, so their order is unclear. Put a sequence's steps in one file, first to last."
         )
-    return replace(steps, samples=samples[:limit], names=names[:limit])
+    of_files = None if steps.labels is None else steps.labels[firsts][:limit]
+    return replace(steps, samples=samples[:limit], names=names[:limit], labels=of_files)
 
 
 def _from_windows(windows: Dataset, window: Window) -> Dataset:

@@ -1,30 +1,19 @@
-"""The cells of a CSV file, however a logger, a script or a spreadsheet saved it."""
+"""The columns of a CSV file, however a logger, a script or a spreadsheet saved it."""
 
-import csv
-import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import dropwhile
 from pathlib import Path
-from statistics import mode
 
 import numpy as np
 
 from dse.errors import InputError
+from dse.models.data import notation, titles
 from dse.models.data.arrays import Array
-from dse_base.text import decode
+from dse.models.data.cells import Row, read_cells
+from dse.models.data.header import Header, find_header
 
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_ONE_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _TOTAL = re.compile(r"(grand )?(total|sum|average|mean):?", re.IGNORECASE)
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
-# A typeset minus, and the spaces and apostrophes that group digits.
-_PLAIN = str.maketrans({"−": "-", "\xa0": None, "\u202f": None, "'": None})
-# A spreadsheet's errors, such as #DIV/0!, #N/A and ####, start like one.
-_COMMENT = re.compile(r"\s*#(?!(N/?[AVD]|[^\s,;]+[!?]|#+)[,;\t|]|(N/A|DIV/0!|VALUE!|REF!|NUM!)$)")
-_LINES_SAMPLED = 200
 
 
 @dataclass(frozen=True)
@@ -35,143 +24,118 @@ class Sheet:
     header: list[str] | None
     columns: list[tuple[str, ...]]
     lines: list[int]
-    """Of each row, in the file."""
+    """Each row stands on this line of the file."""
+    delimiter: str
+    units: list[str] | None = None
+    _parsed: dict[int, Array] = field(default_factory=dict)
+
+    def name(self, column: int) -> str:
+        """Returns the column's title, which is empty if it has none."""
+        return self.header[column] if self.header else ""
 
     def title(self, column: int) -> str:
-        return (
-            f"{self.header[column]!r}" if self.header and self.header[column] else str(column + 1)
-        )
+        """Returns what a message calls the column."""
+        return repr(self.name(column)) if self.name(column) else str(column + 1)
 
     def holds_numbers(self, column: int) -> bool:
-        return any(map(is_number, self.columns[column]))
+        return any(map(notation.is_number, self.columns[column]))
+
+    def rough_numbers(self, column: int) -> Array:
+        """Reads a column only to see what kind it is, and so refuses nothing. NaN fills gaps."""
+        if column not in self._parsed:
+            mark = self._decimal_mark(column) or "."
+            self._parsed[column] = notation.parse(self.columns[column], mark)
+        return self._parsed[column]
 
     def numbers(self, column: int) -> Array:
-        decimal, grouping = (",", ".") if self._has_decimal_commas else (".", ",")
-        values = np.empty(len(self.lines))
-        for row, cell in enumerate(self.columns[column]):
-            whole, mark, fraction = cell.translate(_PLAIN).partition(decimal)
-            if grouping in whole and _GROUPED[grouping].fullmatch(whole):
-                whole = whole.replace(grouping, "")
-            try:
-                values[row] = float(f"{whole}{'.' * bool(mark)}{fraction}")
-            except ValueError:
-                values[row] = np.nan
+        cells = self.columns[column]
+        if not self._decimal_mark(column):
+            # Where commas or spaces separate the columns, a point does not group digits.
+            marks = "," if self.delimiter in (",", " ") else ",."
+            if (row := notation.first_doubtful(cells, marks)) is not None:
+                cell = cells[row]
+                raise InputError(
+                    f"{self.file}, line {self.lines[row]}: the "
+                    f"{'comma' if ',' in cell else 'point'} in {cell} may mark decimals or "
+                    f"thousands. For decimals, write this one as {cell}0. For thousands, save "
+                    "the numbers without grouping."
+                )
+        values = self.rough_numbers(column)
         for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
-            cell = self.columns[column][row]
             raise InputError(
                 f"{self.file}, line {self.lines[row]}: column {self.title(column)} "
-                f"{f'holds {cell!r}' if cell else 'is empty'}. Give a number, or remove that line."
+                f"{f'holds {cells[row]!r}' if cells[row] else 'is empty'}. "
+                "Give a number, or remove that line."
             )
         return values
 
+    def _decimal_mark(self, column: int) -> str | None:
+        """A column that does not show its mark takes the one that the others agree on."""
+        shown = set(filter(None, self._shown_marks))
+        return self._shown_marks[column] or (shown.pop() if len(shown) == 1 else None)
+
     @cached_property
-    def _has_decimal_commas(self) -> bool:
-        """By the first number that can be read in only one way."""
-        doubtful = None
-        for column in self.columns:
-            for line, cell in zip(self.lines, column, strict=True):
-                marks = re.sub(r"[^.,]", "", cell)
-                if marks and is_number(cell):
-                    if not _GROUPED[marks[-1]].fullmatch(cell.translate(_PLAIN)):
-                        if marks.count(marks[-1]) == 1:
-                            return marks[-1] == ","
-                    elif len(marks) > 1:
-                        return marks[-1] == "."
-                    elif marks == ",":
-                        doubtful = doubtful or f"line {line}: the comma in {cell}"
-        if doubtful:
-            raise InputError(
-                f"{self.file}, {doubtful} may mark decimals or thousands. "
-                "Save the numbers with decimal points, and without grouping."
-            )
-        return False
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.translate(_PLAIN)))
+    def _shown_marks(self) -> list[str | None]:
+        return [notation.shown_decimal_mark(column) for column in self.columns]
 
 
 def read_sheet(file: Path) -> Sheet:
-    text = decode(file.read_bytes())
-    try:
-        rows = rows_of(text or "")
-    except csv.Error as error:
-        raise InputError(f"{file} is not a table ({error}). Save it again as CSV.") from None
-    filled = [sum(map(bool, cells)) for _, cells in rows]
-    numeric = [n for n, (_, cells) in enumerate(rows) if any(map(is_number, cells))]
-    if not numeric:
-        raise InputError(f"{file} holds no rows of numbers. Save the samples as CSV.")
-    # What stands above the first row that is as full of numbers as the rest is a title or a header.
-    usual = mode(_numbers_in(rows[n][1]) for n in reversed(numeric[-_LINES_SAMPLED:]))
-    start = next(n for n in numeric if 2 * _numbers_in(rows[n][1]) > usual)
-    while start and filled[start - 1] == filled[start] and _has_fractions(rows[start - 1][1]):
-        start -= 1  # a damaged row, which is no header
-    start += start + 1 < len(rows) and _counts_columns(rows[start][1], rows[start + 1][1])
-    header = None
-    if start and filled[start - 1] >= max(filled[start] - 1, min(filled[start], 2)):
-        header = rows[start - 1][1]
-    # Logs that were joined repeat their header.
-    body = [(line, cells) for line, cells in rows[start:] if cells != header]
-    line, last = body[-1]
-    if len(body) > 1 and _TOTAL.fullmatch(last[0]) and all(c[0] != last[0] for _, c in body[:-1]):
-        raise InputError(f"{file}, line {line}: a row of {last[0]!r} is no sample. Remove it.")
-    width = len(header or ()) if header and len(header) > len(body[0][1]) else len(body[0][1])
+    table = read_cells(file)
+    header = find_header(file, table)
+    body = _body(file, table.rows, header)
+    names, first = header.titles or [], body[0]
+    width = max(len(names), len(first.cells))
     for line, cells in body:
         if len(cells) > width:
             raise InputError(
-                f"{file}, line {line}: it has {len(cells)} values, and line {body[0][0]} has "
-                f"{len(body[0][1])}. Give every row the same columns."
+                f"{file}, line {line}: it has {len(cells)} values, and line {first.line} has "
+                f"{len(first.cells)}. Give every row the same columns."
             )
     columns = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
+    if len(names) == width - 1 and names[:1] not in ([], [""]) and _are_row_names(columns[0]):
+        names = ["", *names]
     used = [n for n, column in enumerate(columns) if any(column)]
-    names = header and [(header + [""] * width)[n] for n in used]
-    return Sheet(file, names, [columns[n] for n in used], [line for line, _ in body])
 
+    def of_used(cells: list[str] | None) -> list[str] | None:
+        return [cells[n] if n < len(cells) else "" for n in used] if cells else None
 
-def rows_of(text: str) -> list[tuple[int, list[str]]]:
-    """Each row that holds something, by its line and without the empty cells at its end."""
-    lines = io.StringIO(text, newline=None).readlines()
-    # numpy.savetxt writes its header as a comment.
-    first = next(
-        (n for n, line in enumerate(lines) if line.strip() and not _COMMENT.match(line)), 0
+    lines = [row.line for row in body]
+    return Sheet(
+        file,
+        of_used(names),
+        [columns[n] for n in used],
+        lines,
+        table.delimiter,
+        of_used(header.units),
     )
-    lines = [
-        line.lstrip("# ") if n < first else "\n" if _COMMENT.match(line) else line
-        for n, line in enumerate(lines)
-    ]
-    delimiter = _delimiter([line.strip() for line in lines[first:] if line.strip()])
-    if delimiter == " ":
-        lines = [line.lstrip(" ") for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    for row in reader:
-        if cells := list(dropwhile(lambda cell: not cell, (cell.strip() for cell in row[::-1]))):
-            rows.append((reader.line_num, cells[::-1]))
-    return rows
 
 
-def _delimiter(lines: list[str]) -> str:
-    """The first that parts most rows. A comma comes late, since it may be a decimal mark."""
-    sample = [re.sub(r'"[^"]*"', "_", line) for line in lines[-_LINES_SAMPLED:]]
-    header, *body = lines or [""]
-    if re.fullmatch(r"[^\W\d][^,;\s]*", header) and all(map(_ONE_NUMBER.fullmatch, body)):
-        return ";"  # one column, as its header shows
-    for delimiter in ";\t|, ":
-        if 2 * sum(delimiter in line for line in sample) > len(sample):
-            return delimiter
-    return ","
+def _body(file: Path, rows: list[Row], header: Header) -> list[Row]:
+    """Returns the rows of data. Logs that were joined repeat their header, which is left out."""
+    keys = [titles.key(title) for title in header.titles or ()]
+    body, openings = [], {title[:1].casefold() for title in header.titles or ()}
+    # A header of numbers may well be equal to a row of data.
+    in_words = not all(map(notation.is_number, header.titles or ()))
+    for row in rows[header.start :]:
+        if in_words and row.cells[0][:1].casefold() in openings:
+            found = [titles.key(cell) for cell in row.cells]
+            if found == keys:
+                continue
+            if sorted(found) == sorted(keys):
+                raise InputError(
+                    f"{file}, line {row.line}: the titles come again in another order. "
+                    "Move this line and the rows below it to a file of their own."
+                )
+        if row.cells != header.units:
+            body.append(row)
+    if not body:
+        raise InputError(f"{file} holds no rows of numbers. Save the samples as CSV.")
+    line, last = body[-1]
+    if len(body) > 1 and _TOTAL.fullmatch(last[0]) and all(c[0] != last[0] for _, c in body[:-1]):
+        raise InputError(f"{file}, line {line}: a row of {last[0]!r} is no sample. Remove it.")
+    return body
 
 
-def _has_fractions(cells: list[str]) -> bool:
-    return any(map(_FRACTION.fullmatch, cells))
-
-
-def _numbers_in(cells: list[str]) -> int:
-    return sum(map(is_number, cells))
-
-
-def _counts_columns(cells: list[str], below: list[str]) -> bool:
-    """pandas names columns 0, 1, 2 and so on, where they have no names."""
-    numbers = list(filter(is_number, cells))
-    unlike_data = len(numbers) < len(cells) or not all(c.lstrip("-").isdecimal() for c in below)
-    return unlike_data and len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
+def _are_row_names(cells: tuple[str, ...]) -> bool:
+    """R numbers its rows from 1, and its header has no cell for them."""
+    return len(cells) > 1 and all(cell == str(n) for n, cell in enumerate(cells, 1))

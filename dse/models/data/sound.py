@@ -2,17 +2,21 @@
 
 import math
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 
 from dse.errors import InputError
-from dse.models.data.arrays import describe
+from dse.models.data.arrays import Array, describe
 from dse.models.data.reading import Reading, Sample, numbered
 from dse.models.data.series import from_reals
 from dse_base.tensors import TensorSpec
 
 SUFFIXES = {".wav", ".wave", ".flac"}
 _PCM_16 = 32768
+_BLOCK_FRAMES = 1 << 16
+_UNKNOWN_LENGTH = 2**63 - 1
+_LOUDEST = 2  # Floats may overshoot full scale, as after a filter or a lossy codec.
 
 
 def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None) -> list[Sample]:
@@ -20,17 +24,26 @@ def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None
     import soundfile
 
     try:
-        with file.open("rb") as stream, soundfile.SoundFile(stream) as recording:
+        with file.open("rb") as stream, _opened(stream) as recording:
             frames, channels = _window(file, spec, recording.channels)
-            total, rest = divmod(recording.frames, frames)
-            wanted = max(total if limit is None else min(total, limit), 1)
-            values = recording.read(wanted * frames, "float32", always_2d=True)
+            # One window more than the limit shows whether the samples need numbers in their names.
+            values = _read(recording, None if limit is None else (limit + 1) * frames)
+            known = limit is not None and recording.frames != _UNKNOWN_LENGTH
+            total, rest = divmod(recording.frames if known else len(values), frames)
             rate = f"{recording.samplerate:,} Hz"
     except soundfile.SoundFileError as error:
         cause = getattr(error, "error_string", error)
         raise InputError(f"{file} is not a readable recording ({cause}). Replace it.") from None
     if not len(values):
         raise InputError(f"{file} holds no sound. Replace it.")
+    if (peak := float(np.abs(values).max())) > _LOUDEST:
+        raise InputError(
+            f"{file} holds floats up to {peak:,.6g}, but sound runs from -1 to 1. Divide them by "
+            "their full scale, which is 32,768 for 16-bit counts. If the model takes them as they "
+            "are, give them as a .npy."
+        )
+    wanted = max(total if limit is None else min(total, limit), 1)
+    values = values[: wanted * frames]
     reading.agree("rate", rate, file, "Resample them to the rate that the model was trained on.")
     # One step of such an input would swallow the whole of −1 to 1.
     full_scale = _PCM_16 if spec.dtype.kind != "f" and not 0 < spec.scale < 0.5 else 1
@@ -50,6 +63,28 @@ def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None
     if _long_axes(spec)[0] != frames:
         windows = windows.swapaxes(1, 2)
     return numbered(file, [from_reals(windows, spec, file, reading)], max(total, 1))
+
+
+def _opened(stream: IO[bytes]) -> Any:
+    import soundfile
+
+    class Unseeking(soundfile.SoundFile):  # type: ignore[misc]
+        """soundfile seeks after each read, which fails at the end of a FLAC of unknown length."""
+
+        def seekable(self) -> bool:
+            return False
+
+    return Unseeking(stream)
+
+
+def _read(recording: Any, most: int | None) -> Array:
+    """Reads to the end or to `most` frames, since an encoder in a pipe cannot state the length."""
+    blocks: list[Array] = []
+    left = _UNKNOWN_LENGTH if most is None else most
+    while not blocks or (left and len(blocks[-1])):
+        blocks.append(recording.read(min(left, _BLOCK_FRAMES), "float32", always_2d=True))
+        left -= len(blocks[-1])
+    return np.concatenate(blocks)
 
 
 def _window(file: Path, spec: TensorSpec, recorded_channels: int) -> tuple[int, int]:

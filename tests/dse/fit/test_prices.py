@@ -1,5 +1,6 @@
 import pytest
 
+from dse import parts
 from dse.errors import InputError
 from dse.fit.prices import read_prices
 
@@ -38,10 +39,25 @@ def test_rows_that_are_left_out_are_named(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "price", ["0", "0.00", "$0.00", "-0", "", "call", "On request", "NaN", "inf", "#DIV/0!", "$ -"]
+)
+def test_a_part_with_no_real_price_ranks_last(tmp_path, price):
+    rows = [f"STM32G474RE,{price}", "STM32F446RE,9", f"STM32F446RC,{price}", "#STM32G474RE,1"]
+    prices = read(tmp_path, "\n".join(["part,price", *rows, f"STM32F446VE,{price}"]))
+    assert {name: each.amount for name, each in prices.by_part.items()} == {"STM32F446xE": 9}
+    ordered = prices.ordered([parts.find("STM32G474RE"), parts.find("STM32F446RE")])
+    assert [part.name for part in ordered] == ["STM32F446xE", "STM32G474xE"]
+    (note,) = prices.notes
+    assert "with no price are left out (3): STM32G474RE" in note
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "names no known STM32 part"),
-        ("part,price\nSTM32G474RE,ask\nSTM32F446RE,2", "line 2: column 'price' holds 'ask'"),
+        ("part,price\nSTM32G474RE,3-4\nSTM32F446RE,2", "line 2: column 'price' holds '3-4'"),
+        ("part,price\nSTM32G474RE,0\nSTM32F446RE,0.00", "no prices above 0"),
+        ("part;price\nSTM32G474RE;1.250", "may mark decimals or thousands"),
         ("part,price\nSTM32G474RE,3,50", "line 2: it has 3 cells under 2 titles"),
         ("part;price\nSTM32G474RE;1,250", "may mark decimals or thousands"),
         ("part,price 1,price 100\nSTM32G474RE,4,3", "may be 'price 1' or 'price 100'"),

@@ -72,9 +72,11 @@ def test_tiffs_with_no_plain_white_are_refused(tmp_path):
     pictures(tmp_path, "2.tif", pixels=RAMP.astype("f4") / 255)
     with pytest.raises(InputError, match=r"0 to 1, but .*1.tif has .* 0 to 255"):
         load(tmp_path, [GREY])
-    for pixels in (RAMP.astype("f4") - 99, np.full((2, 2), np.nan, "f4"), RAMP.astype("f4") / 50):
+    for pixels in (RAMP.astype("f4") - 99, RAMP.astype("f4") / 50):
         with pytest.raises(InputError, match="what black and white are"):
             load(pictures(tmp_path, "1.tif", pixels=pixels), [GREY])
+    with pytest.raises(InputError, match="NaN"):
+        load(pictures(tmp_path, "1.tif", pixels=np.full((2, 2), np.nan, "f4")), [GREY])
 
 
 @pytest.mark.parametrize(("ink", "seen"), [(0, [255, 170, 85, 0]), (255, [0, 85, 170, 255])])

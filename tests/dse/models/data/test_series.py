@@ -118,6 +118,28 @@ def test_sound_that_cannot_be_meant_is_refused(tmp_path):
         load(tmp_path, [ROW])
 
 
+def test_floats_far_beyond_full_scale_are_refused(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.array([0, 1.25, -1]), 16000, "FLOAT")
+    assert values_of(load(tmp_path, [ROW])) == [[0, 1.25, -1]]
+    soundfile.write(tmp_path / "a.wav", np.array([0, 16384.0, -32768]), 16000, "FLOAT")
+    with pytest.raises(InputError, match=r"a.wav holds floats up to 32,768.*Divide"):
+        load(tmp_path, [ROW])
+
+
+@pytest.mark.parametrize("name", ["a.flac", "a.wav"])
+def test_a_recording_of_unknown_length_is_read(tmp_path, name):
+    wave = np.arange(7) / 8
+    soundfile.write(tmp_path / name, wave, 16000, "PCM_16")
+    stored = bytearray((tmp_path / name).read_bytes())
+    if name == "a.flac":
+        stored[22:26] = bytes(4)  # the count of samples in STREAMINFO
+    else:
+        stored[4:8] = stored[40:44] = b"\xff" * 4  # the sizes of the RIFF and data chunks
+    (tmp_path / name).write_bytes(stored)
+    assert values_of(load(tmp_path, [ROW])) == wave[:6].reshape(2, 3).tolist()
+    assert load(tmp_path, [ROW], limit=1).names == [f"{name}[0]"]
+
+
 @pytest.mark.parametrize("save", [np.save, np.savez_compressed])
 def test_a_limit_reads_no_more_of_an_array(tmp_path, save):
     values = np.zeros((4000, 1000), np.float32)

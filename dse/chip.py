@@ -25,6 +25,7 @@ class Chip:
     rough: bool
     assumes: str | None  # the wait states and caches, in words
     board: Hardware | None = None  # whose memories are limits, if its files are at hand
+    untimed: str | None = None  # why its cycles are unknown, if they are
 
     @classmethod
     def of(cls, board: Hardware, clock_hz: int | None, region: str | None) -> Self:
@@ -32,13 +33,19 @@ class Chip:
             board.check_clock(clock_hz)
         clock_hz = clock_hz or board.clock_hz
         target, assumes = board.target(clock_hz, region), board.describe_timing(clock_hz)
-        return cls(board.name, clock_hz, target, board.rough, assumes, board)
+        untimed = board.untimed(region) if isinstance(board, boards.Board) else None
+        rough = board.rough or bool(untimed)
+        return cls(board.name, clock_hz, target, rough, assumes, board, untimed)
 
     def __str__(self) -> str:
         return f"{self.name or DEFAULT_BOARD} at {self.clock_hz / 1e6:g} MHz"
 
     def latency_ms(self, cycles: float) -> float:
         return round(cycles / self.clock_hz * 1000, 6)
+
+    def time_of(self, cycles: float) -> tuple[int, float] | tuple[None, None]:
+        """The cycles and milliseconds that may be shown to a user."""
+        return (None, None) if self.untimed else (round(cycles), self.latency_ms(round(cycles)))
 
 
 def load_hardware(name: str | Path) -> Hardware:
@@ -65,7 +72,8 @@ def choose_chip(
     default = boards.load(DEFAULT_BOARD)
     if made_for.board and stored.target:
         clock_hz = made_for.clock_hz or default.clock_hz
-        return Chip(made_for.board, clock_hz, stored.target, made_for.rough, made_for.assumes)
+        doubts = made_for.model_dump(include={"rough", "assumes", "untimed"})
+        return Chip(made_for.board, clock_hz, stored.target, **doubts)
     kept_clock = None if made_for.board else made_for.clock_hz
     chip = replace(Chip.of(default, clock_hz or kept_clock, None), name=None, board=None)
     if stored.target and stored.target != chip.target and clock_hz is None:
@@ -77,12 +85,18 @@ def stored_board(stored: ConfigFile) -> Hardware | None:
     """The board that a config names, unless it was a user's own and only shares the name."""
     made_for = stored.made_for
     with suppress(InputError):
-        if made_for.board:
+        if made_for.board and not made_for.untimed:
             board = load_hardware(made_for.board)
             targets = [board.target(made_for.clock_hz, region) for region in board.regions]
-            if stored.target is None or stored.target in targets:
+            if stored.target is None or any(_agree(stored.target, each) for each in targets):
                 return board
     return None
+
+
+def _agree(stored: Target, target: Target) -> bool:
+    """A Target that an earlier release stored lacks the keys that were added since."""
+    known = stored.model_fields_set
+    return stored.model_dump(include=known) == target.model_dump(include=known)
 
 
 def _holds_board(path: Path) -> bool:

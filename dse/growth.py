@@ -31,7 +31,7 @@ def changes_of(planned: Planned) -> tuple[Change, ...]:
         Change("sram_bytes", before.sram_bytes, plan.sram_bytes),
         Change("flash_bytes", before.flash_bytes, plan.flash_bytes),
     ]
-    if stored.target:
+    if stored.target and before.cycles and not chip.untimed:
         before_ms = round(before.cycles / (stored.made_for.clock_hz or chip.clock_hz) * 1000, 6)
         changes.append(Change("latency_ms", before_ms, chip.latency_ms(round(plan.cycles))))
     return tuple(changes)

@@ -62,6 +62,7 @@ def compile(
     name: str | None = None,
     calibration: str | Path | Sequence[Path] | Mapping[str, Any] | Data | None = None,
     input_shapes: InputShapes | None = None,
+    accept_loss: bool = False,
     force: bool = False,
 ) -> Compiled:
     """Write the library with the fastest predicted Config within the limits.
@@ -74,7 +75,11 @@ def compile(
     named, clock_hz = None if board is None else load_hardware(board), _hertz(clock)
     samples = None if calibration is None else _samples(calibration)
     source = load_model(
-        model, samples, input_shapes=input_shapes, state=state_option(updates or {})
+        model,
+        samples,
+        input_shapes=input_shapes,
+        state=state_option(updates or {}),
+        accept_loss=accept_loss,
     )
     planned = plan_model(source, config, updates or {}, asked, named, clock_hz)
     plan, limits, chip = planned.plan, planned.limits, planned.chip
@@ -82,7 +87,7 @@ def compile(
     name = check_name(name or planned.stored.name or DEFAULT_NAME)
     if allowed_growth is not None:
         check_growth(changes_of(planned), allowed_growth)
-    latency_ms = chip.latency_ms(round(plan.cycles))
+    cycles, latency_ms = chip.time_of(plan.cycles)
     library = Library(
         name=name,
         sources=codegen.generate(plan, name=name, notes=source.notes),
@@ -91,7 +96,7 @@ def compile(
         layout=Layout.of(plan),
         figures=Figures(
             timing="predicted",
-            cycles=round(plan.cycles),
+            cycles=cycles,
             sram_bytes=plan.sram_bytes,
             flash_bytes=plan.flash_bytes,
             latency_ms=latency_ms,
@@ -99,14 +104,17 @@ def compile(
             clock_hz=chip.clock_hz,
             rough=chip.rough,
             assumes=chip.assumes,
+            untimed=chip.untimed,
         ),
         limits=limits,
         model=source,
         architecture=architecture_of(source.data),
         plan=plan,
     )
-    write_export(library, Path(out), force=force)
-    if tight := tightness(latency_ms, limits.latency, wanted_headroom("predicted", chip.rough)):
+    inputs = (Path(model), *(samples.data if samples else ()))
+    write_export(library, Path(out), force=force, inputs=inputs)
+    deadline = limits.within_period(plan.config.input.period).latency
+    if tight := tightness(latency_ms or 0, deadline, wanted_headroom("predicted", chip.rough)):
         warnings.warn(f"This build {tight}", ModelledLatencyWarning, stacklevel=2)
     remarks = (*source.notes, *source.remarks, *planned.remarks)
     return Compiled(Path(out), library, planned, remarks)

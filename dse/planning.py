@@ -8,10 +8,12 @@ from typing import Any
 import codegen
 from codegen.config import Config
 from dse.chip import Chip, Hardware, choose_chip, stored_board
+from dse.deadline import check_deadline
 from dse.errors import NoResultError
 from dse.limits import Limits, wanted_headroom
 from dse.models.sources import ModelSource
 from dse.results.export.config_file import ConfigFile, carry_over, read_config
+from dse.room import MEMORIES, explain_limit, limits_on, usual_room, whole_room
 from dse.updates import apply_updates
 from dse_base.target import Target
 
@@ -59,13 +61,20 @@ def plan_model(
             f"The config was made for {stored.made_for.board}: give its folder as --board "
             "to have that board's timing.",
         )
-    limits = asked.over(_own_limits(stored))
+    given = limits = asked.over(_own_limits(stored, chip, knobs.arena_region))
     if chip.board:
-        limits = limits.tightened(*_memories(chip.board, knobs))
-    plan = fastest = codegen.plan(graph, knobs, limits.sram, limits.flash, target=chip.target)
-    _check_deadline(fastest, chip, limits)
+        limits = limits_on(chip.board, knobs.arena_region, given)
+    explained = _explain_limits(chip, knobs.arena_region, given)
+    remarks += tuple(words for memory, words in explained.items() if getattr(given, memory))
+    try:
+        plan = fastest = codegen.plan(graph, knobs, limits.sram, limits.flash, target=chip.target)
+    except codegen.NoFitError as error:
+        why = explained.get("sram" if error.least_sram_bytes else "flash")
+        raise NoResultError(f"{error}\n{why}" if why else str(error)) from None
+    check_deadline(fastest, chip, limits)
     if asked.latency and not (asked.sram or asked.flash):
-        plan = _smallest_in_time(graph, knobs, chip, limits) or fastest
+        in_time = limits.within_period(knobs.input.period)
+        plan = _smallest_in_time(graph, knobs, chip, in_time) or fastest
     if floats := plan.graph.float_operators:
         remarks += (
             f"This build computes in float32, in operators {', '.join(map(str, floats))}, which "
@@ -78,29 +87,20 @@ def _updated(config: Config, updates: Mapping[str, Any]) -> Config:
     return Config.from_dict(apply_updates(config.to_dict(), updates))
 
 
-def _memories(board: Hardware, config: Config) -> tuple[int, int]:
-    return board.max_sram_bytes(config.arena_region), board.max_flash_bytes
-
-
-def _own_limits(stored: ConfigFile) -> Limits:
-    """Without those that were only its board's, which must not follow it to a larger one."""
-    board, limits = stored_board(stored), stored.limits
-    if board is None or stored.config.arena_region not in (None, *board.regions):
+def _own_limits(stored: ConfigFile, chip: Chip, region: str | None) -> Limits:
+    """The stored limits, less those that were only its board's and must not follow it elsewhere."""
+    board, limits, was = stored_board(stored), stored.limits, stored.config.arena_region
+    if board is None or was not in (None, *board.regions) or (board, was) == (chip.board, region):
         return limits
-    memories = zip(("sram", "flash"), _memories(board, stored.config), strict=True)
-    return limits.model_copy(update={k: None for k, size in memories if getattr(limits, k) == size})
+    rooms = whole_room(board, was), usual_room(board, was)
+    of_board = (m for m in MEMORIES if getattr(limits, m) in (getattr(room, m) for room in rooms))
+    return limits.model_copy(update=dict.fromkeys(of_board))
 
 
-def _check_deadline(fastest: codegen.Plan, chip: Chip, limits: Limits) -> None:
-    latency_ms = chip.latency_ms(fastest.cycles)
-    if limits.latency and latency_ms > limits.latency * 1000:
-        memories = limits.model_copy(update={"latency": None})
-        raise NoResultError(
-            f"Nothing runs in {limits.latency * 1000:g} ms on {chip}. The fastest build"
-            f"{f' within {memories}' if memories else ''} takes {latency_ms:,.2f} ms, "
-            f"predicted{', rough' if chip.rough else ''}. "
-            "Allow more with --max-latency, or name a faster chip with --board."
-        )
+def _explain_limits(chip: Chip, region: str | None, given: Limits) -> dict[str, str]:
+    board = chip.board
+    reasons = {m: explain_limit(board, region, given, m) for m in MEMORIES} if board else {}
+    return {memory: reason for memory, reason in reasons.items() if reason}
 
 
 def _smallest_in_time(

@@ -27,7 +27,7 @@ def limit_costs(planned: Planned) -> list[LimitCost]:
         slowdown = planned.fastest.cycles / max(plan.cycles, 1) - 1
         return [LimitCost(lifted, slowdown, plan)] if slowdown > _NOTABLE_SLOWDOWN else []
 
-    together = cost(*given) if given else []
+    together = cost(*given) if given and not planned.chip.untimed else []
     if not together or len(given) == 1:
         return together
     return cost("sram") + cost("flash") or together

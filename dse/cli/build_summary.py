@@ -9,11 +9,10 @@ from dse.library import Compiled
 from dse.models.stepping import cpu_share, describe_steps
 from dse.planning import Planned
 from dse.results.export import Library
+from dse.room import MEMORIES
 from dse.tables import patches_text, shape_text, table
 from dse.tradeoffs import limit_costs, with_dead_filters
 from dse_base.text import printable
-
-_MEMORIES = {"sram": "SRAM", "flash": "flash"}
 
 
 def describe_compiled(compiled: Compiled) -> str:
@@ -41,7 +40,7 @@ def _layers(library: Library) -> str:
                 shape_text(layer.shape),
                 layer.variant,
                 layer.mode,
-                round(layer.cycles),
+                None if library.figures.untimed else round(layer.cycles),
                 layer.live_bytes,
                 "peak" if layer.live_bytes == peak else "",
             )
@@ -60,9 +59,11 @@ def _totals(library: Library, planned: Planned) -> str:
         "Peak SRAM": f"{layout.sram_bytes:,} bytes: arena {layout.arena_bytes:,}, {state}"
         f"stack at most {layout.stack_bytes:,}, "
         f"{'input delivered by rows' if by_rows else 'input included'}",
-        "Flash": f"about {layout.flash_bytes:,} bytes: weights {flash.weights:,}, "
+        "Flash": f"at most {layout.flash_bytes:,} bytes: weights {flash.weights:,}, "
         f"other constants {flash.other_constants:,}, code {flash.code:,}",
-        "Cycles": f"{figures.cycles:,}{' a step,' * bool(state)} predicted"
+        "Cycles": f"unknown: {chip.untimed}"
+        if chip.untimed
+        else f"{figures.cycles:,}{' a step,' * bool(state)} predicted"
         f"{', rough' if chip.rough else ''}: "
         f"{figures.latency_ms:,.2f} ms at {chip.clock_hz / 1e6:g} MHz",
         "Load": period and cpu_share(figures.latency_ms or 0, period),
@@ -78,13 +79,12 @@ def _totals(library: Library, planned: Planned) -> str:
 
 def _tradeoffs(planned: Planned) -> Iterator[str]:
     def figures(plan: codegen.Plan) -> str:
-        return (
-            f"{planned.chip.latency_ms(plan.cycles):,.2f} ms, {plan.sram_bytes:,} bytes of SRAM "
-            f"and about {plan.flash_bytes:,} of flash"
-        )
+        _, latency_ms = planned.chip.time_of(plan.cycles)
+        time = f"{latency_ms:,.2f} ms, " if latency_ms else ""
+        return f"{time}{plan.sram_bytes:,} bytes of SRAM and {plan.flash_bytes:,} of flash"
 
     for cost in limit_costs(planned):
-        names = " and ".join(_MEMORIES[key] for key in cost.limits)
+        names = " and ".join(MEMORIES[key] for key in cost.limits)
         costs, it = ("limit costs", "it") if len(cost.limits) == 1 else ("limits cost", "them")
         yield (
             f"The {names} {costs} {cost.slowdown:.0%} in time. "

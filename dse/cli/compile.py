@@ -7,10 +7,12 @@ import typer
 
 from dse.cli import documents
 from dse.cli.options import (
+    AcceptLoss,
     Calibration,
     Force,
     InputShape,
     Json,
+    Levels,
     MaxFlash,
     MaxLatency,
     MaxSram,
@@ -58,6 +60,8 @@ def compile(
     mean: Mean = None,
     std: Std = None,
     pixels: Pixels = None,
+    levels: Levels = None,
+    accept_loss: AcceptLoss = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -73,7 +77,7 @@ def compile(
     from dse.models.sources import Data
     from dse.updates import parse_updates
 
-    images = ImageOptions.from_options(resize, mean, std, pixels)
+    images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     with plain_warnings():
         compiled = library.compile(
             model,
@@ -89,6 +93,7 @@ def compile(
             name=name,
             calibration=Data.from_options(calibration, images),
             input_shapes=parse_shapes(input_shape),
+            accept_loss=accept_loss,
             force=force,
         )
         if as_json:

@@ -48,9 +48,10 @@ def of_compiled(compiled: "Compiled") -> Document:
     plan, chip, limits = planned.plan, planned.chip, planned.limits
 
     def figures(plan: "codegen.Plan") -> Document:
+        cycles, latency_ms = chip.time_of(plan.cycles)
         return {
-            "cycles": round(plan.cycles),
-            "latency_ms": chip.latency_ms(round(plan.cycles)),
+            "cycles": cycles,
+            "latency_ms": latency_ms,
             "sram_bytes": plan.sram_bytes,
             "flash_bytes": plan.flash_bytes,
         }
@@ -59,6 +60,7 @@ def of_compiled(compiled: "Compiled") -> Document:
     return figures(plan) | {
         "timing": library.figures.timing,
         "rough": chip.rough,
+        "untimed": chip.untimed,
         "board": chip.name or DEFAULT_BOARD,
         "board_named": chip.name is not None,
         "clock_hz": chip.clock_hz,
@@ -87,7 +89,10 @@ def of_compiled(compiled: "Compiled") -> Document:
         "name": library.name,
         "inputs": of_tensors(plan.inputs),
         "outputs": of_tensors(plan.outputs),
-        "layers": [asdict(layer) for layer in library.layout.layers],
+        "layers": [
+            asdict(layer) | ({"cycles": None} if chip.untimed else {})
+            for layer in library.layout.layers
+        ],
         "config": library.config.to_dict(),
         "remarks": compiled.remarks,
     }

@@ -15,7 +15,7 @@ from dse_base.text import printable
 from dse_base.units import format_limit, parse_size
 
 if TYPE_CHECKING:
-    from dse.fit.fitting import Fit
+    from dse.fit.fitting import Fit, Room
     from dse.fit.prices import Price
 
 _ROWS_SHOWN = 10
@@ -25,10 +25,12 @@ def fit(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="An int8 .tflite, or zoo:NAME.")],
     max_latency: MaxLatency = None,
     reserve_flash: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Keep this much for the application.")
+        str | None,
+        typer.Option(metavar="SIZE", help="Flash for your own firmware. [default: enough to boot]"),
     ] = None,
     reserve_sram: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Likewise, of the SRAM that has the arena.")
+        str | None,
+        typer.Option(metavar="SIZE", help="SRAM for your own firmware. [default: enough to boot]"),
     ] = None,
     family: Annotated[
         list[str] | None,
@@ -58,13 +60,15 @@ def fit(
     from dse.limits import Limits
     from dse.models.input_shapes import parse_shapes
     from dse.models.sources import load_quantized
+    from dse.room import BOOT
     from dse.updates import apply_updates, parse_updates
 
-    deadline = Limits.from_options(max_latency=max_latency).latency
+    asked = Limits.from_options(max_latency=max_latency)
     flash, sram = _reserve("flash", reserve_flash), _reserve("sram", reserve_sram)
     config = codegen.Config.from_dict(
         apply_updates(codegen.Config().to_dict(), parse_updates(update or ()))
     )
+    deadline = asked.within_period(config.input.period).latency
     source = load_quantized(model, parse_shapes(input_shape))
     fitter, region = Fitter(source.data, config, source.graph), config.arena_region
     known = read_prices(prices) if prices else Prices({}, ())
@@ -84,13 +88,13 @@ def fit(
     fits = list(islice(in_time, None if every or as_json else _ROWS_SHOWN + 1))
     if not fits:
         tried = results if isinstance(results, list) else list(map(fitter.fit, rooms))
-        raise NoResultError(why_nothing_fits(tried, fitter, deadline, bool(family)))
+        raise NoResultError(why_nothing_fits(tried, fitter, asked.latency, bool(family)))
 
     def command(fit: Fit) -> str:
         room = fit.room
         words = ["dse compile", quoted(model), "--board", room.part.name]
-        words += [f"--max-sram {room.sram_bytes}"] * bool(sram)
-        words += [f"--max-flash {room.flash_bytes}"] * bool(flash)
+        words += [f"--max-sram {room.sram_bytes}"] * (sram != BOOT.sram)
+        words += [f"--max-flash {room.flash_bytes}"] * (flash != BOOT.flash)
         words += [f"-u {quoted(each)}" for each in update or ()]
         words += [f"--input-shape {quoted(each)}" for each in input_shape or ()]
         return " ".join([*words, "-o", quoted(f"{source.name}_c")])
@@ -108,7 +112,11 @@ def fit(
 
 
 def _reserve(memory: str, text: str | None) -> int:
-    if text is None or text.strip().lower() in ("0", "0k"):
+    from dse.room import BOOT
+
+    if text is None:
+        return int(getattr(BOOT, memory))
+    if text.strip().lower() in ("0", "0k"):
         return 0
     try:
         return parse_size(text)
@@ -124,7 +132,7 @@ def _report(
     more: bool,
 ) -> str:
     rows = [_row(fit, deadline, prices) for fit in fits]
-    legend = ["Times are predicted, at each part's top clock. Spare is what the build leaves."]
+    legend = ["Times are predicted, at each part's top clock.", _reserves(fits[0].room)]
     if any(fit.room.part.rough for fit in fits):
         legend.append("rough: its family's timing was never compared with silicon.")
     if any(_is_tight(fit, deadline) for fit in fits):
@@ -137,6 +145,20 @@ def _report(
             "\n".join(legend),
             "\n".join(printable(command(fit)) for fit in fits),
         ]
+    )
+
+
+def _reserves(room: "Room") -> str:
+    from dse.room import BOOT
+
+    flash, sram = room.reserved_flash_bytes, room.reserved_sram_bytes
+    kept = f"{flash:,} bytes of flash and {sram:,} of SRAM"
+    if (flash, sram) != (BOOT.flash, BOOT.sram):
+        return f"Spare is what is left after the build and your reserve of {kept}."
+    return (
+        f"Spare is what is left after the build and a reserve of {kept}.\n"
+        "That is only enough to boot. Raise it for your own firmware with --reserve-flash and "
+        "--reserve-sram."
     )
 
 
@@ -180,6 +202,8 @@ def _document(
         "part_sram_bytes": room.whole_sram_bytes,
         "flash_bytes": build.flash_bytes,
         "sram_bytes": build.sram_bytes,
+        "reserved_flash_bytes": room.reserved_flash_bytes,
+        "reserved_sram_bytes": room.reserved_sram_bytes,
         "spare_flash_bytes": room.flash_bytes - build.flash_bytes,
         "spare_sram_bytes": room.sram_bytes - build.sram_bytes,
         "cycles": build.cycles,

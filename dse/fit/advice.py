@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from dse.fit.fitting import Fit, Fitter, Miss, Shortage
+from dse.room import BOOT
 from dse_base.units import format_limit
 
 
@@ -12,7 +13,8 @@ def why_nothing_fits(
 ) -> str:
     """`narrowed` says that only some families were tried."""
     if fits := [result for result in results if isinstance(result, Fit)]:
-        cause, cures = _too_slow(min(fits, key=lambda fit: fit.latency_ms), max_latency or 0)
+        fastest = min(fits, key=lambda fit: fit.latency_ms)
+        cause, cures = _too_slow(fastest, max_latency, fitter.config.input.period)
     else:
         cause, cures = _too_large([r for r in results if isinstance(r, Miss)], fitter)
     cures += ["leave out --family"] * narrowed
@@ -20,13 +22,18 @@ def why_nothing_fits(
     return "\n".join([cause, "What would help:", *(f"  {cure}" for cure in cures)])
 
 
-def _too_slow(fastest: Fit, max_latency: float) -> tuple[str, list[str]]:
+def _too_slow(
+    fastest: Fit, max_latency: float | None, period: float | None
+) -> tuple[str, list[str]]:
     part, latency_ms = fastest.room.part, fastest.latency_ms
+    deadlines = {"--max-latency ": max_latency, "-u input.period=": period}
+    missed = {option: s for option, s in deadlines.items() if s and latency_ms > s * 1000}
+    enough = f"{ceil(latency_ms * 100) / 100:.2f}ms"
     return (
-        f"No part runs it in {max_latency * 1000:g} ms. The nearest limit is latency: the fastest, "
-        f"{part.name} at {part.clock_hz / 1e6:g} MHz, takes {latency_ms:,.2f} ms, "
+        f"No part runs it in {min(missed.values()) * 1000:g} ms. The nearest limit is latency: "
+        f"the fastest, {part.name} at {part.clock_hz / 1e6:g} MHz, takes {latency_ms:,.2f} ms, "
         f"predicted{', rough' * part.rough}.",
-        [f"allow --max-latency {ceil(latency_ms * 100) / 100:g}ms"],
+        [f"allow {' and '.join(option + enough for option in missed)}"],
     )
 
 
@@ -61,7 +68,7 @@ def _too_large(misses: list[Miss], fitter: Fitter) -> tuple[str, list[str]]:
         if left < whole:
             has = f"leaves {max(left, 0):,} of its {format_limit(whole)}"
         short.append(f"{memory}: the model takes at least {needed:,} bytes, and it {has}")
-        if needed < whole:
+        if needed + getattr(BOOT, memory.lower()) <= whole:
             cures.append(f"lower --reserve-{memory.lower()} to {whole - needed}")
         if memory == "flash" and 2 * left > needed:
             cures.append(f"give layers int4 weights: dse compress --max-flash {left}")

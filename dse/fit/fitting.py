@@ -52,6 +52,14 @@ class Room:
         whole = part.max_sram_bytes(region)
         return cls(part, whole, whole - reserved_sram, part.flash_bytes - reserved_flash)
 
+    @property
+    def reserved_sram_bytes(self) -> int:
+        return self.whole_sram_bytes - self.sram_bytes
+
+    @property
+    def reserved_flash_bytes(self) -> int:
+        return self.part.flash_bytes - self.flash_bytes
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -1,11 +1,15 @@
 """`dse.compile` and its chip: the board, the clock, deadlines and rebuilding."""
 
+import json
+import re
+
 import pytest
 
 import boards
 import codegen
 import dse
 from boards.scaffold import copy_board
+from dse.cli import main
 from dse.limits import Limits
 from dse.models.sources import load_model
 from dse.models.tflite_writer import Writer, serialize
@@ -97,3 +101,64 @@ def test_growth_after_retraining_is_foretold_and_can_fail_the_build(model, tmp_p
     assert (lib / "config.yaml").read_text() == before
     dse.compile(pruned, lib, config=lib, max_growth="0%")
     dse.compile(model, lib, config=lib, max_growth="100 %")
+
+
+def test_a_period_is_a_deadline(model, tmp_path):
+    fastest = planned(model).plan
+    fastest_ms = fastest.cycles / 120_000
+
+    def every(share, **options):
+        updates = {"input.period": f"{share * fastest_ms}ms"}
+        return dse.compile(model, tmp_path / "lib", updates=updates, **options)
+
+    with pytest.raises(dse.NoResultError, match=r"Nothing keeps up.*is 160% of the CPU"):
+        every(1 / 1.6, max_latency="1s")
+    assert not (tmp_path / "lib").exists()
+    with pytest.warns(dse.ModelledLatencyWarning, match="4% of headroom"):
+        assert every(1.04, max_latency="1s").figures.cycles == fastest.cycles
+    assert every(2).library.limits.latency is None, "a longer period must lift it in a rebuild"
+
+
+def test_a_limit_that_the_board_overrides_is_named(model, tmp_path):
+    built = dse.compile(model, tmp_path / "a", board="nucleo-f446re", max_flash="16M")
+    assert built.library.limits.flash == boards.load("nucleo-f446re").max_flash_bytes
+    (remark,) = built.remarks
+    assert "flash limit of 16,384 KiB is lowered to 496 KiB" in remark
+    with pytest.raises(
+        dse.NoResultError, match=r"(?s)Nothing fits.*SRAM limit of 1,024 KiB is lower"
+    ):
+        dse.compile(model, tmp_path / "b", board="STM32L011x4", max_sram="1M")
+
+
+def test_a_part_keeps_enough_to_boot_unless_a_limit_is_given(model, tmp_path):
+    def limits(folder, **options):
+        found = dse.compile(model, tmp_path / folder, **options).library.limits
+        return found.sram, found.flash
+
+    assert limits("a", board="STM32G474xB") == (127 * 1024, 126 * 1024)
+    assert limits("b", board="STM32G474xB", max_flash="128k") == (127 * 1024, 128 * 1024)
+    assert limits("c", config=tmp_path / "b")[1] == 128 * 1024
+    assert limits("d", config=tmp_path / "a", board="STM32G474xE")[1] == 510 * 1024
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside"),
+    [("0x08000000", "0x90000000"), ("0x20000000, size: 320k", "0xC0000000, size: 8M")],
+)
+def test_memory_outside_the_chip_has_sizes_and_no_time(model, tmp_path, capsys, inside, outside):
+    copy_board(boards.load("disco-f746ng"), mine := tmp_path / "mine", with_platform=False)
+    facts = mine / "board.yaml"
+    facts.write_text(facts.read_text().replace(inside, outside))
+    for options in (["--board", mine], ["--config", tmp_path / "lib"]):
+        line = [str(word) for word in ("compile", model, "-o", tmp_path / "lib", *options)]
+        assert main([*line, "--json"]) == 0
+        built = json.loads(capsys.readouterr().out)
+        assert (built["cycles"], built["latency_ms"], built["rough"]) == (None, None, True)
+        assert outside[:10].lower() in built["untimed"]
+        assert built["flash_bytes"] > 0
+        assert main(line) == 0
+        for text in (capsys.readouterr().out, (tmp_path / "lib/README.md").read_text()):
+            assert "outside the chip" in text
+            assert not re.search(r"\d (ms|cycles)", text)
+        assert main([*line, "--max-latency", "1s"]) == 2
+        assert "No deadline can be checked" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from dse.fit import fitting
 from dse.fit.fitting import Fitter, Room
 from dse.models.make import Network
 from tests.dse.models.convert.test_float_tflite import keras_like
+from tests.dse.results.export.exports import run
+from tests.tools import need
 
 
 @pytest.fixture
@@ -22,7 +25,7 @@ def fit(command):
 
 
 def test_each_row_is_what_its_command_builds(fit, command):
-    rows = json.loads(fit("--family G03,L4R5 --reserve-flash 2k --json").out)
+    rows = json.loads(fit("--family G03,L4R5 --reserve-flash 3k --json").out)
     sizes = [(row["part_flash_bytes"], row["part_sram_bytes"]) for row in rows]
     assert sizes == sorted(sizes)
     assert (rows[0]["part"], rows[0]["core"], rows[0]["rough"]) == (
@@ -35,7 +38,7 @@ def test_each_row_is_what_its_command_builds(fit, command):
         built = json.loads(command(row["command"].removeprefix("dse ") + " --json").out)
         for key in ("cycles", "latency_ms", "sram_bytes", "flash_bytes", "rough", "assumes"):
             assert built[key] == row[key]
-        assert row["flash_bytes"] + row["spare_flash_bytes"] + 2048 == row["part_flash_bytes"]
+        assert row["flash_bytes"] + row["spare_flash_bytes"] + 3072 == row["part_flash_bytes"]
     again = json.loads(command("compile m.tflite --config m_c -o m_c --json").out)
     assert (again["board"], again["cycles"]) == ("STM32L4R5xI", rows[-1]["cycles"])
     assert "`sram`, at 0x20000000" in Path("m_c/README.md").read_text()
@@ -61,6 +64,45 @@ def test_a_deadline_and_prices(fit):
         ("STM32L4R5xG", True),
         ("STM32L4R5xI", True),
     ]
+
+
+def test_a_period_is_a_deadline(fit):
+    refusal = fit("--family L4R5 --max-latency 1s -u input.period=1ms", 1).err
+    assert "No part runs it in 1 ms" in refusal
+    longer = re.search(r"allow (-u input.period=\S+)\n", refusal)[1]
+    rows = json.loads(fit(f"--family G03,L4R5 {longer} --json").out)
+    assert [row["part"] for row in rows] == ["STM32L4R5xG", "STM32L4R5xI"]
+
+
+@pytest.mark.parametrize("family", ["G031", "H723"])
+def test_the_usual_reserve_holds_a_firmware_that_boots(fit, command, family):
+    assert "2,048 bytes of flash and 1,024 of SRAM.\nThat is only" in fit(f"--family {family}").out
+    row = json.loads(fit(f"--family {family} --json").out)[0]
+    built = json.loads(command(row["command"].removeprefix("dse ") + " --json").out)
+    assert built["flash_bytes"] == row["flash_bytes"]
+    flash, sram = linked_sizes(Path("m_c"), row["core"])
+    assert flash <= row["part_flash_bytes"] - row["spare_flash_bytes"]
+    assert sram + built["stack_bytes"] <= row["part_sram_bytes"] - row["spare_sram_bytes"]
+
+
+def linked_sizes(library, core):
+    """With the C library's start-up, the longest vector table of any STM32, and a stack."""
+    Path("main.c").write_text(
+        """#include "model.h"
+        void _start(void);
+        void (*const vectors[16 + 164])(void) = {0, _start};
+        static _Alignas(8) uint8_t arena[MODEL_ARENA_BYTES];
+        char own_stack[512];
+        int main(void) { for (;;) model_run(arena); }
+        void _exit(int status) { for (;;) (void)status; }
+        """
+    )
+    need(shutil.which("arm-none-eabi-gcc"), "arm-none-eabi-gcc: run `dse setup`")
+    flags = [f"-mcpu={core}", "-mthumb", "-O2", "-ffunction-sections", "-fdata-sections"]
+    flags += ["--specs=nano.specs", "-Wl,--gc-sections,-u,vectors,-u,own_stack", f"-I{library}"]
+    run("arm-none-eabi-gcc", *flags, "main.c", *library.glob("model*.c"), cwd=".")
+    text, data, bss = map(int, run("arm-none-eabi-size", "a.out", cwd=".").split()[6:9])
+    return text + data, data + bss
 
 
 @pytest.mark.parametrize(("memory", "reserve"), [("sram", "7k"), ("flash", "1M")])

@@ -1,16 +1,19 @@
 """Writing files so that no input is lost, and a crash or a full disk never leaves half of one."""
 
-import fcntl
 import os
 import re
 import shutil
+import sys
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dse_base.errors import InputError
+
+if sys.platform != "win32":
+    import fcntl
 
 _PARTIAL = re.compile(r"\..+\.[0-9a-f]{12}\.partial", re.DOTALL)
 # A sweep lists a whole folder, so a large folder is swept less often than at every write.
@@ -26,7 +29,7 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     existing = {identity: path for path in outputs if (identity := _identity(path))}
     if not existing:
         return
-    for given in inputs:
+    for given in _with_homes(inputs):
         for path in _data_in(given) if given.is_dir() else [given]:
             if output := existing.get(_identity(path) or (-1, -1)):
                 what = "an input" if output == path else f"the same file as {path}, an input"
@@ -36,9 +39,30 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
                 )
 
 
+def is_among(path: Path, files: Iterable[Path]) -> bool:
+    """Whether `path` exists and is one of the files, by whatever link or spelling."""
+    return (identity := _identity(path)) is not None and identity in map(
+        _identity, _with_homes(files)
+    )
+
+
+def real_path(path: Path) -> Path:
+    """Where a write would land: `new/../file` does not exist until its folders are made."""
+    return Path(os.path.realpath(path))
+
+
+def _with_homes(paths: Iterable[Path]) -> Iterator[Path]:
+    """Some readers expand a leading ~, so a path may mean either of two files."""
+    for path in paths:
+        yield path
+        if str(path).startswith("~"):
+            with suppress(RuntimeError):
+                yield path.expanduser()
+
+
 def _identity(path: Path) -> tuple[int, int] | None:
     try:
-        status = os.stat(os.path.realpath(path))  # `new/../file` counts before `new` is made
+        status = real_path(path).stat()
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
@@ -81,12 +105,14 @@ def write_atomically(path: Path, content: bytes | str, *, durable: bool = False)
 def remove_partial_files(folder: Path) -> int:
     """Remove what killed writers left in a folder, and return the number of its entries."""
     try:
-        names = os.listdir(folder)
+        names = [entry.name for entry in folder.iterdir()]
     except OSError:
         return 0
     for name in filter(_PARTIAL.fullmatch, names):
-        with suppress(OSError), (folder / name).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its writer lives
+        with suppress(OSError), ExitStack() as held:
+            if sys.platform != "win32":  # which itself keeps an open file from being removed
+                file = held.enter_context((folder / name).open("rb"))
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its writer lives
             (folder / name).unlink()
     return len(names)
 
@@ -94,6 +120,10 @@ def remove_partial_files(folder: Path) -> int:
 @contextmanager
 def locked(path: Path, create: Callable[[], None], mode: int = os.O_RDONLY) -> Iterator[None]:
     """Create a file or folder and hold its lock. Whoever holds the lock may remove it."""
+    if sys.platform == "win32":
+        create()
+        yield
+        return
     while True:
         create()
         try:

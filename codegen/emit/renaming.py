@@ -8,9 +8,15 @@ _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _ONLY_IN_COMMENTS = {"model_selftest.c"}
 
 
-def renamed(sources: Mapping[str, str], name: str) -> dict[str, str]:
-    """Comments quote the model's own names, such as model_1/conv2d, and those stay."""
-    code = " ".join([*sources, *(_COMMENT.sub(" ", text) for text in sources.values())])
+def renamed(
+    sources: Mapping[str, str], name: str, beside: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Comments quote the model's own names, such as model_1/conv2d, and those stay.
+
+    `beside` has the rest of the library, whose names the comments may mention.
+    """
+    known = {**(beside or {}), **sources}
+    code = " ".join([*known, *(_COMMENT.sub(" ", text) for text in known.values())])
     words = {match[0] for match in _OURS.finditer(code)} | _ONLY_IN_COMMENTS
 
     def rename(match: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dse.cli import documents
-from dse.cli.options import InputShape, Json, MaxFlash, Mean, Pixels, Resize, Std
+from dse.cli.options import InputShape, Json, Levels, MaxFlash, Mean, Pixels, Resize, Std
 from dse.errors import InputError
 from dse.tables import quoted, shape_text, table
 from dse_base.text import printable
@@ -44,6 +44,7 @@ def compress(
     mean: Mean = None,
     std: Std = None,
     pixels: Pixels = None,
+    levels: Levels = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a file of other origin.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -51,9 +52,10 @@ def compress(
 
     --max-flash gives up the least that fits; --max-accuracy-loss saves the most within it.
     """
-    from dse.chip import load_hardware
+    from dse.chip import Chip, load_hardware
     from dse.limits import Limits
     from dse.models import compress as compressing
+    from dse.models import zoo
     from dse.models.data import ImageOptions, load
     from dse.models.input_shapes import parse_shapes
     from dse.models.sources import load_quantized
@@ -65,11 +67,12 @@ def compress(
         raise InputError("Say what to aim for: --max-flash SIZE, or --max-accuracy-loss POINTS.")
     chip = load_hardware(board) if board else None
     source = load_quantized(model, parse_shapes(input_shape))
-    _check_destination(out, Path(model), source.data, force)
+    _check_destination(out, zoo.file_of(model), data, source.data, force)
+    untimed = chip and Chip.of(chip, None, None).untimed
     specs = [tensor.spec for tensor in source.graph.inputs]
     result = compressing.compress(
         source.data,
-        load(data, specs, ImageOptions.from_options(resize, mean, std, pixels)),
+        load(data, specs, ImageOptions.from_options(resize, mean, std, pixels, levels)),
         max_flash=flash,
         max_loss=points,
         target=chip.target() if chip else Target(),
@@ -78,11 +81,12 @@ def compress(
         say=lambda step: typer.echo(f"{step} ...", err=True),
     )
     write_atomically(out, result.after.tflite)
-    notes = (*source.notes, *result.notes)
+    notes = (*source.notes, *result.notes, *([f"No time is given: {untimed}."] if untimed else []))
     if as_json:
-        documents.print_json({"file": out, **_document(result), "notes": notes})
+        documents.print_json({"file": out, **_document(result, not untimed), "notes": notes})
         return
-    typer.echo("\n\n".join(filter(None, (_layers(result), _figures(result), _loss(result)))))
+    parts = _layers(result), _figures(result, not untimed), _loss(result)
+    typer.echo("\n\n".join(filter(None, parts)))
     for note in notes:
         typer.echo(f"note: {printable(note)}", err=True)
     options = f" --board {quoted(board)}" if board else ""
@@ -107,16 +111,19 @@ def _points(text: str | None) -> float | None:
     return points
 
 
-def _check_destination(out: Path, model: Path, original: bytes, force: bool) -> None:
+def _check_destination(
+    out: Path, model: Path, data: list[Path], original: bytes, force: bool
+) -> None:
     from dse.models.compress.candidates import DESCRIPTION
+    from dse_base.files import is_among, protect_inputs, real_path
 
     if out.is_dir() or out.suffix.lower() != ".tflite":
         raise InputError(f"-o names the file to write, such as small.tflite; not {out}.")
-    if not out.exists():
-        return
-    if model.exists() and out.samefile(model):
+    if is_among(out, [model]):
         raise InputError(f"{out} is the model itself. Give -o another name.")
-    if not force and (there := out.read_bytes()) != original and DESCRIPTION.encode() not in there:
+    protect_inputs([out], data)
+    there = real_path(out).read_bytes() if real_path(out).exists() else original
+    if not force and there != original and DESCRIPTION.encode() not in there:
         raise InputError(
             f"{out} exists, and dse compress did not write it. Add --force to replace it."
         )
@@ -142,11 +149,11 @@ def _layers(result: "Compression") -> str:
     )
 
 
-def _figures(result: "Compression") -> str:
+def _figures(result: "Compression", timed: bool) -> str:
     both = result.before, result.after
     rows: list[tuple[object, ...]] = [
         ("flash bytes, predicted", *(each.plan.flash_bytes for each in both)),
-        ("cycles, predicted", *(round(each.plan.cycles) for each in both)),
+        *[("cycles, predicted", *(round(each.plan.cycles) for each in both))] * timed,
         ("file bytes", *(len(each.tflite) for each in both)),
     ]
     return table(("", "before", "after"), rows)
@@ -175,7 +182,7 @@ def _share(share: "Share") -> str:
     return f"{share.percent:.1f}% ({low:.1f} to {high:.1f})"
 
 
-def _document(result: "Compression") -> documents.Document:
+def _document(result: "Compression", timed: bool) -> documents.Document:
     def share(name: str, value: "Share | None") -> documents.Document:
         return {name: value and value.percent, f"{name}_interval": value and value.interval}
 
@@ -186,7 +193,7 @@ def _document(result: "Compression") -> documents.Document:
         **{
             name: {
                 "flash_bytes": outcome.plan.flash_bytes,
-                "cycles": round(outcome.plan.cycles),
+                "cycles": round(outcome.plan.cycles) if timed else None,
                 "file_bytes": len(outcome.tflite),
                 **share("accuracy", outcome.score.accuracy),
             }

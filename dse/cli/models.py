@@ -68,5 +68,5 @@ def make(
     from dse.models.make.case import write_case
     from dse.models.make.spec import read_spec
 
-    for path in write_case(read_spec(spec), out):
+    for path in write_case(read_spec(spec), out, [spec]):
         typer.echo(path)

@@ -134,7 +134,9 @@ class Run:
                 f"Trial {trial} is `{row['state']}` ({row['error']}), and only exact trials are "
                 f"exported. Choose one from `dse leaderboard {quoted(self.path)}`."
             )
-        write_export(self._library(row, check_name(name), asked), Path(out), force=force)
+        library = self._library(row, check_name(name), asked)
+        inputs = (*self.folder.files, *map(self.folder.model_of, self.manifest.recipes))
+        write_export(library, Path(out), force=force, inputs=inputs)
         return row
 
     def report(self) -> Path:
@@ -187,13 +189,10 @@ class Run:
         detail, manifest = self.folder.read_detail(row["trial"]), self.manifest
         sources = self.folder.read_sources(detail.sources)
         model = self.model_of(row["recipe"])
-        plan = self._replan(model, detail.config, sources)
+        selftest = self.folder.read_sources(detail.selftest)
+        plan = None if selftest else self._replan(model, detail.config, sources)
         if name != DEFAULT_NAME:
-            sources = (
-                codegen.generate(plan, name=name, notes=model.notes)
-                if plan
-                else renamed(sources, name)
-            )
+            sources, selftest = renamed(sources, name), renamed(selftest, name, sources)
         # The limits that a retrained model has to meet again. A trial's own figures can lie a
         # little under the planned ones, and the export must always rebuild on its own weights.
         identity, layout = manifest.identity, detail.layout
@@ -224,12 +223,14 @@ class Run:
             model=model,
             architecture=manifest.architecture,
             plan=plan,
+            stored_usage=detail.usage,
+            stored_selftest=selftest,
         )
 
     def _replan(
         self, model: ModelSource, config: Config, sources: dict[str, str]
     ) -> codegen.Plan | None:
-        """A trial's Plan, if today's generator still writes the same C for it."""
+        """The Plan of a trial that stored no self-test, if the generator still writes its C."""
         try:
             plan = codegen.plan(model.graph, config, target=self.manifest.identity.target(config))
         except codegen.CodegenError:

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import codegen
+from dse.models.stepping import Feeding
 from dse.results.export import Layout
+from dse.results.export.usage import SelfTests, Usage
 from dse.results.report import write_views
 from dse.results.runs.leaderboard import Row, front_of, row_of
 from dse.results.runs.records import Detail, Record, describe_inplace
@@ -40,6 +42,7 @@ class Journal:
         self._writer, self._whole_spaces = writer, whole_spaces
         self._started = time.monotonic() - (records[-1].elapsed_seconds if records else 0)
         self._views_due = 0.0
+        self._selftests: dict[tuple[str, Feeding], SelfTests] = {}
 
     @property
     def elapsed_seconds(self) -> float:
@@ -73,11 +76,14 @@ class Journal:
             run_seconds=round(measurement.run_seconds, 3),
             elapsed_seconds=round(self.elapsed_seconds, 3),
         )
+        exact = record.outcome == "exact"
         detail = Detail(
             config=config,
             layout=Layout.of(work.plan),
             layer_cycles=measurement.layer_cycles if ran else (),
             sources=self._writer.folder.write_sources(work.sources),
+            usage=Usage.of(work.plan) if exact else None,
+            selftest=self._writer.folder.write_sources(self._selftest(work)) if exact else {},
         )
         verdict = measurement.error or result.difference or "exact"
         log = f"{measurement.log}\n{verdict}\n"
@@ -94,6 +100,12 @@ class Journal:
             write_views(self._writer.folder, running=not force)
             pause = (time.monotonic() - started) / _VIEW_SHARE
             self._views_due = time.monotonic() + max(pause, _LEAST_VIEW_SECONDS)
+
+    def _selftest(self, work: Work) -> dict[str, str]:
+        key = work.recipe, Feeding.of(work.plan)
+        if key not in self._selftests:
+            self._selftests[key] = SelfTests(self._writer.models[work.recipe], key[1])
+        return self._selftests[key].files(work.plan)
 
     def _front_of(self, rows: Sequence[Row]) -> list[Row]:
         return front_of(rows, self.manifest.identity.objectives)

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Mapping
 from contextlib import ExitStack
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Self
 
 import optuna
@@ -21,7 +22,7 @@ from dse.results.runs.storage import Storage, as_os_errors
 from dse.search_spaces.space import Space
 from dse.study.experiment import Experiment, dump_experiment
 from dse.tables import quoted
-from dse_base.files import write_atomically
+from dse_base.files import protect_inputs, write_atomically
 
 _LOCK, _OWNER = ".lock", ".owner"
 _DIFFERENCES = {
@@ -64,7 +65,10 @@ def check_folder(folder: RunFolder, new: Manifest) -> Manifest | None:
     """Refuse a folder that holds anything else. Gives the run in it, if that has trials."""
     path = folder.path
     if not folder.manifest.exists():
-        if path.is_file() or (path.is_dir() and any(p.name[0] != "." for p in path.iterdir())):
+        names = {entry.name for entry in path.iterdir()} if path.is_dir() else set()
+        if _LOCK in names:
+            names.discard("models")  # a run that was killed as it began had got that far
+        if path.is_file() or any(name[0] != "." for name in names):
             raise InputError(f"{path} exists and is not a run: choose a new folder with --out.")
         return None
     old = folder.read_manifest()
@@ -104,21 +108,22 @@ class RunWriter:
     ) -> None:
         """`models` are by their recipes' labels."""
         self.folder, self.manifest = folder, manifest
-        self._experiment, self._models = experiment, models
+        self._experiment, self.models = experiment, models
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
         folder = self.folder
         check_folder(folder, self.manifest)
+        self._protect_inputs()
         folder.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as exits:
             self._lock(exits)
             check_folder(folder, self.manifest)  # another run may have started and ended in between
             self.next_trial = len(folder.read_records())
             for recipe in self.manifest.recipes[1:]:  # before run.json names them
-                write_atomically(folder.model_of(recipe), self._models[recipe.label], durable=True)
+                write_atomically(folder.model_of(recipe), self.models[recipe.label], durable=True)
             write_atomically(folder.manifest, self.manifest.model_dump_json(indent=1), durable=True)
-            write_atomically(folder.model, self._models[ORIGINAL], durable=True)
+            write_atomically(folder.model, self.models[ORIGINAL], durable=True)
             stored = self._experiment.model_copy(
                 update={"model": folder.model.name, "calibration": None}
             )
@@ -153,6 +158,15 @@ class RunWriter:
         with as_os_errors(self.folder.study):
             self._storage.create_new_trial(self._study_id, trial)
         self.next_trial += 1
+
+    def _protect_inputs(self) -> None:
+        """A run may be resumed from its own experiment file, and from its own model."""
+        folder, experiment = self.folder, self._experiment
+        data = (experiment.calibration, experiment.inputs, experiment.evaluation)
+        inputs = [Path(experiment.model), *(path for each in data if each for path in each.data)]
+        same = folder.model.is_file() and folder.model.read_bytes() == self.models[ORIGINAL]
+        outputs = [file for file in folder.files if not (same and file == folder.model)]
+        protect_inputs(outputs, (path for path in inputs if not path.is_dir()))
 
     def _lock(self, exits: ExitStack) -> None:
         path = self.folder.path

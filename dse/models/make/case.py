@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ from dse.models.make.network import Network
 from dse.models.make.sketch import Tensor
 from dse.models.make.spec import OPERATORS, OperatorSpec
 from dse.models.tflite_writer import pack_int4
+from dse_base.files import protect_inputs
 from dse_base.templates import package_templates
+from dse_base.transaction import transaction
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -54,19 +57,20 @@ def make_case(spec: OperatorSpec) -> tuple[bytes, Arrays]:
     return model, arrays | {name: np.array(value, np.int32) for name, value in numbers.items()}
 
 
-def write_case(spec: OperatorSpec, folder: Path) -> list[Path]:
+def write_case(spec: OperatorSpec, folder: Path, inputs: Iterable[Path] = ()) -> list[Path]:
     """Write NAME.tflite, NAME.npz and NAME.h. Only an earlier case of that name is replaced."""
-    paths = [folder / f"{spec.name}{suffix}" for suffix in (".tflite", ".npz", ".h")]
-    ours = paths[-1].is_file() and _MARK.encode() in paths[-1].read_bytes()
-    if not ours and (taken := [path for path in paths if path.exists()]):
-        raise InputError(f"{taken[0]} is in the way. Choose another folder, or another name.")
     model, arrays = make_case(spec)
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
-    contents = (model, packed.getvalue(), _header(spec, arrays).encode())
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, content in zip(paths, contents, strict=True):
-        path.write_bytes(content)
+    contents = {".tflite": model, ".npz": packed.getvalue(), ".h": _header(spec, arrays).encode()}
+    files = {spec.name + suffix: content for suffix, content in contents.items()}
+    paths = [folder / name for name in files]
+    protect_inputs(paths, inputs)
+    with transaction(folder) as change:
+        ours = paths[-1].is_file() and _MARK.encode() in paths[-1].read_bytes()
+        if not ours and (taken := [path for path in paths if path.exists()]):
+            raise InputError(f"{taken[0]} is in the way. Choose another folder, or another name.")
+        change.commit(files)
     return paths
 
 

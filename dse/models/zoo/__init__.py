@@ -52,6 +52,11 @@ def entry(name: str) -> Entry:
     return CATALOGUE[name]
 
 
+def file_of(reference: str) -> Path:
+    """Where a model is read from, whether or not it is there."""
+    return store.path(entry(reference)) if reference.startswith(PREFIX) else Path(reference)
+
+
 def resolve(reference: str | Path, base: Path = Path()) -> ModelFile:
     """Read `zoo:NAME`, or a path relative to `base`. Never touches the network."""
     if not str(reference).startswith(PREFIX):

@@ -1,7 +1,7 @@
 """`config.yaml`: a Config, with what it was made for and what it took."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,15 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 import codegen
 from codegen.config import Config
-from codegen.emit.rendering import comment
 from codegen.errors import ConfigError
-from codegen.graph import Tensor
 from dse.errors import InputError
 from dse.limits import Limits
 from dse.models.sources import ModelSource
 from dse.results.export.architecture import architecture_of, first_difference
+from dse.results.export.exported import ambiguity, libraries_in
 from dse.results.export.library import Library
+from dse.results.export.paths import USUAL
+from dse.results.export.usage import Port, Usage
 from dse.search_spaces.choices import with_todays_variants
 from dse_base.target import Target
 from dse_base.validation import Hertz, check_format, validate
@@ -26,7 +27,7 @@ from dse_base.yaml_file import dump_yaml, read_yaml
 FORMAT = 1
 _HEAD = """\
 # Rebuild this library, on these weights or on retrained ones:
-#     dse compile MODEL --config config.yaml -o DIR
+#     dse compile MODEL --config {file} -o DIR
 # Per-layer keys are the model file's operator indices. A knob that you delete is chosen afresh.
 """
 
@@ -34,7 +35,7 @@ _HEAD = """\
 class Predicted(BaseModel):
     sram_bytes: int
     flash_bytes: int
-    cycles: int
+    cycles: int | None = None
 
 
 class MadeFor(BaseModel):
@@ -46,6 +47,7 @@ class MadeFor(BaseModel):
     clock_hz: Hertz | None = None
     rough: bool = False
     assumes: str | None = None
+    untimed: str | None = None
 
 
 class _Model(BaseModel):
@@ -82,7 +84,7 @@ class ConfigFile:
     notes: tuple[str, ...] = ()  # what the export said of the model, if this is the very same
 
 
-def dump_config(library: Library) -> str:
+def dump_config(library: Library, file: str) -> str:
     layout, model = library.layout, library.model
     config = library.config.to_dict()
     if isinstance(config["streams"], list):
@@ -100,9 +102,9 @@ def dump_config(library: Library) -> str:
         "predicted": {
             "sram_bytes": layout.sram_bytes,
             "flash_bytes": layout.flash_bytes,
-            "cycles": round(layout.cycles),
+            **({} if library.figures.untimed else {"cycles": round(layout.cycles)}),
         },
-        "interface": _interface(library.interface),
+        "interface": _interface(library.usage),
         "model": {
             "name": model.name,
             "sha256": model.sha256,
@@ -110,25 +112,41 @@ def dump_config(library: Library) -> str:
             "architecture": list(library.architecture),
         },
     }
-    return _HEAD + dump_yaml(values)
+    return _HEAD.format(file=file) + dump_yaml(values)
 
 
-def _interface(plan: codegen.Plan) -> dict[str, list[CommentedMap]]:
-    """Names and shapes are as the header gives them."""
-
-    def entry(tensor: Tensor) -> CommentedMap:
-        spec = replace(tensor.spec, name=comment(tensor.name), shape=tensor.shape or (1,))
-        on_one_line = CommentedMap(spec.to_dict())
+def _interface(usage: Usage) -> dict[str, list[CommentedMap]]:
+    def entry(port: Port) -> CommentedMap:
+        on_one_line = CommentedMap(port.spec)
         on_one_line.fa.set_flow_style()
         return on_one_line
 
-    return {"inputs": list(map(entry, plan.inputs)), "outputs": list(map(entry, plan.outputs))}
+    return {"inputs": list(map(entry, usage.inputs)), "outputs": list(map(entry, usage.outputs))}
+
+
+def config_in(path: Path, model: ModelSource) -> Path:
+    """The config file that `path` stands for. Of a folder's libraries, it is that of `model`."""
+    if not path.is_dir():
+        return path
+    found = libraries_in(path)
+    if len(found) < 2:
+        return found[0].config if found else path / USUAL.config
+    made_from = [(each, _model_in(each.config)) for each in found if each.config.is_file()]
+    wanted = {"sha256": model.sha256, "architecture": list(architecture_of(model.data))}
+    for key, value in wanted.items():
+        if len(matching := [each for each, made in made_from if made.get(key) == value]) == 1:
+            return matching[0].config
+    raise ambiguity(found)
+
+
+def _model_in(path: Path) -> Mapping[str, Any]:
+    model = read_yaml(path).get("model")
+    return model if isinstance(model, Mapping) else {}
 
 
 def read_config(path: Path, model: ModelSource) -> ConfigFile:
     """Read an export's `config.yaml`, or a bare Config, for use on `model`."""
-    if path.is_dir():
-        path = path / "config.yaml"
+    path = config_in(path, model)
     values = read_yaml(path)
     check_format(values, FORMAT, path)
     own = {key: values.pop(key) for key in _Record.model_fields if key in values}

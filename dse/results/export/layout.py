@@ -46,7 +46,7 @@ class Layout:
     stages: tuple[Stage, ...]
     arena_bytes: int
     stack_bytes: int  # a bound
-    flash_bytes: int  # an estimate
+    flash_bytes: int  # predicted
     cycles: float  # predicted
     state_bytes: int = 0
 

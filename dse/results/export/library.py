@@ -9,7 +9,9 @@ import codegen
 from codegen.config import Config
 from dse.limits import Limits
 from dse.models.sources import ModelSource
+from dse.models.stepping import Feeding
 from dse.results.export.layout import Layout
+from dse.results.export.usage import SelfTests, Usage
 from dse_base.target import Target
 
 DEFAULT_BOARD = "nucleo-l4r5zi"
@@ -20,7 +22,7 @@ class Figures:
     """What a library takes, and how that is known. Only `predicted` figures need no build."""
 
     timing: Literal["predicted", "modelled", "measured"]
-    cycles: int
+    cycles: int | None  # None if `untimed`
     sram_bytes: int
     flash_bytes: int
     latency_ms: float | None = None
@@ -31,6 +33,7 @@ class Figures:
     compiler: str | None = None
     cflags: tuple[str, ...] | None = None
     trial: int | None = None
+    untimed: str | None = None  # why no time can be given
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,29 @@ class Library:
     limits: Limits
     model: ModelSource
     architecture: tuple[str, ...]
-    plan: codegen.Plan | None  # None for a trial that another version of the generator made
+    plan: codegen.Plan | None  # None for a trial, unless it stored too little and was planned again
+    stored_usage: Usage | None = None
+    stored_selftest: Mapping[str, str] | None = None
 
     @cached_property
-    def interface(self) -> codegen.Plan:
+    def usage(self) -> Usage:
+        return self.stored_usage or Usage.of(self._any_plan)
+
+    @cached_property
+    def selftest(self) -> Mapping[str, str]:
+        """Its file by name, or nothing if the reference runtime cannot run the model."""
+        if self.stored_selftest:
+            return self.stored_selftest
+        plan = self._any_plan
+        selftests = SelfTests(self.model.data, Feeding.of(plan))
+        return selftests.files(plan, self.name, outputs_only=not self.checks_every_tensor)
+
+    @property
+    def checks_every_tensor(self) -> bool:
+        """Only the generator that wrote the C knows where the tensors between its layers lie."""
+        return bool(self.plan or self.stored_selftest)
+
+    @cached_property
+    def _any_plan(self) -> codegen.Plan:
         """A Plan with this library's inputs and outputs, whichever generator made its C."""
         return self.plan or codegen.plan(self.model.graph, Config(input=self.config.input))

@@ -37,6 +37,12 @@ class RunFolder:
         self.picture = path / "pareto.png"
         self._trials = path / "trials"
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Those at the top of the folder."""
+        views = self.leaderboard, self.report, self.picture
+        return self.manifest, self.experiment, self.model, self.study, *views
+
     def log(self, trial: int) -> Path:
         return self._trials / f"{trial}.log"
 

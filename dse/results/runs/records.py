@@ -8,6 +8,7 @@ from codegen.config import Config, InputOptions
 from dse.limits import Limits
 from dse.models.sources import ModelSource
 from dse.results.export.layout import Layout
+from dse.results.export.usage import Usage
 from dse.search_spaces.choices import format_ranges
 from dse_base.target import Target
 
@@ -153,6 +154,9 @@ class Detail(_Stored):
     layout: Layout
     layer_cycles: tuple[int, ...]  # in the order of `layout.layers`; empty if it did not run
     sources: dict[str, str]  # the SHA-256 of each generated file, by name
+    # An exact trial has all that its export needs, unless it is from one of the first two releases.
+    usage: Usage | None = None
+    selftest: dict[str, str] = {}  # as `sources`
 
 
 def describe_inplace(config: Config) -> str:

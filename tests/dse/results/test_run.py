@@ -10,9 +10,11 @@ import pytest
 import dse
 from dse.cli import main
 from dse.limits import Limits, wanted_headroom
+from dse.models import oracle
 from dse.results.runs import leaderboard
 from dse_base.yaml_file import read_yaml
 from tests.dse.simulated import SimulatedBoard, simulate, write_model
+from tests.dse_base.faults import contents
 
 
 @pytest.fixture(scope="module")
@@ -116,16 +118,49 @@ def test_a_moved_run_exports_the_bytes_that_ran(searched, moved, tmp_path):
         assert (tmp_path / "again" / path.name).read_bytes() == path.read_bytes()
 
 
-def test_a_run_of_an_older_generator_still_exports(searched, moved, tmp_path, monkeypatch):
-    dse.load_run(moved).export(tmp_path / "named", trial=0, name="kws")
-    assert "kws_run" in (tmp_path / "named/kws.h").read_text()
-    monkeypatch.setattr("codegen.generate", lambda *_, **__: {"model.c": "newer"})
-    dse.load_run(moved).export(tmp_path / "out", trial=0)
-    assert (tmp_path / "out/model.c").read_text() == searched[1].sources[0]["model.c"]
-    dse.load_run(moved).export(tmp_path / "other", trial=0, name="kws")
-    for path in (tmp_path / "named").glob("*.[ch]"):
-        same = (tmp_path / "other" / path.name).read_bytes() == path.read_bytes()
-        assert same == (path.name != "kws_selftest.c"), path.name
+@pytest.mark.parametrize("name", ["model", "kws"])
+def test_an_export_needs_nothing_of_todays_generator(moved, tmp_path, monkeypatch, name):
+    run = dse.load_run(moved)
+    run.export(before := tmp_path / "before", trial=1, name=name)
+    again = dse.compile(moved / "model.tflite", tmp_path / "again", config=before).folder
+    for path in (*before.rglob("*.[ch]"), before / f"{name}.mk"):
+        assert path.read_bytes() == (again / path.relative_to(before)).read_bytes(), path.name
+
+    for function in ("load", "plan", "generate", "generate_selftest"):
+        monkeypatch.delattr(f"codegen.{function}")
+    monkeypatch.delattr("dse.models.oracle.run")
+    dse.load_run(moved).export(after := tmp_path / "after", trial=1, name=name)
+    assert contents(after) == contents(before)
+    assert "every tensor" in (after / f"{name}_selftest.c").read_text()
+    assert "every layer computes the right bytes" in (after / "README.md").read_text("utf-8")
+
+
+def test_self_tests_take_little_disk_and_one_pass_of_the_oracle(tmp_path, monkeypatch):
+    calls, real = [], oracle.run
+    monkeypatch.setattr(oracle, "run", lambda *arguments: calls.append(1) or real(*arguments))
+    folder = simulate(tmp_path, {"search.trials": 4}).run.folder
+    details = [folder.read_detail(trial) for trial in range(4)]
+    assert len(calls) == details[0].usage.selftest_inputs
+    digests = {detail.selftest["model_selftest.c"] for detail in details}
+    assert sum((folder.path / f"code/{d[:32]}.gz").stat().st_size for d in digests) < 4 * 2500
+
+
+def test_an_export_into_the_run_leaves_its_model_alone(moved, tmp_path):
+    before = contents(moved)
+    manifest = json.loads(before["run.json"]) | {"converted": True}
+    (moved / "run.json").write_text(json.dumps(manifest))
+    dse.load_run(moved).export(moved, force=True)
+    dse.compile(write_model(tmp_path, seed=1), moved, force=True)
+    assert (moved / "model.tflite").read_bytes() == before["model.tflite"]
+
+
+def test_a_run_does_not_overwrite_its_own_input(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        simulate(tmp_path, board=SimulatedBoard(trouble={0: KeyboardInterrupt()}))
+    model = write_model(tmp_path / "run", "pareto.png")
+    with pytest.raises(dse.InputError, match=r"pareto\.png is an input"):
+        simulate(tmp_path, model=model)
+    assert model.read_bytes() == (tmp_path / "small.tflite").read_bytes()
 
 
 @pytest.mark.parametrize(

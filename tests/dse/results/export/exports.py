@@ -32,10 +32,10 @@ def export(model, folder, **options):
     return dse.compile(path, folder, **options)
 
 
-def snippet(folder, language, index=0):
+def snippet(folder, language, index=0, readme="README.md"):
     """A block of code from the export's README."""
-    readme = (folder / "README.md").read_text("utf-8")
-    return re.findall(rf"```{language}\n(.*?)```", readme, re.DOTALL)[index]
+    text = (folder / readme).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)[index]
 
 
 def run(*command, cwd):

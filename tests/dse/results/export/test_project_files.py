@@ -136,12 +136,24 @@ def test_the_readme_states_what_was_measured(sound, tmp_path):
     assert "cycles, predicted" in (sound.folder / "README.md").read_text("utf-8")
 
 
+def test_a_library_with_no_time_states_none(sound, tmp_path):
+    figures = replace(sound.figures, cycles=None, latency_ms=None, untimed="its flash is outside")
+    write_export(replace(sound.library, figures=figures), tmp_path)
+    assert "| Time | Unknown: its flash is outside. |" in (tmp_path / "README.md").read_text(
+        "utf-8"
+    )
+    for file in ("README.md", "config.yaml"):
+        assert "cycles" not in re.sub(
+            r"(?ms)^target:.*?^(?=\w)", "", (tmp_path / file).read_text("utf-8")
+        )
+
+
 def test_an_export_without_a_self_test_says_why_and_builds(sound, tmp_path, monkeypatch):
     def refuse(*_):
         raise oracle.OracleError
 
     monkeypatch.setattr(oracle, "run", refuse)
-    write_export(sound.library, tmp_path)
+    write_export(replace(sound.library), tmp_path)
     assert "reference runtime" in (tmp_path / "README.md").read_text("utf-8")
     assert "selftest" not in (tmp_path / "CMakeLists.txt").read_text()
     sources = tmp_path.rglob("*.c")

@@ -37,6 +37,7 @@ class Board:
     startup: str | None  # C source
     platform: str | None  # the chip's part of a Renode platform; None for silicon alone
     scripts: dict[str, str] = field(hash=False)  # those of probe.openocd that lie in its folder
+    spare_bytes: int = 0  # what an emulator adds behind each memory, for the test firmware
 
     @property
     def core(self) -> Core:
@@ -73,10 +74,10 @@ class Board:
 
     @property
     def max_flash_bytes(self) -> int:
-        return max(0, self.facts.flash.size - FIRMWARE_FLASH_BYTES)
+        return max(0, self.facts.flash.size - max(0, FIRMWARE_FLASH_BYTES - self.spare_bytes))
 
     def max_sram_bytes(self, region: str | None = None) -> int:
-        return self.region(region).size - FIRMWARE_SRAM_BYTES
+        return self.region(region).size - max(0, FIRMWARE_SRAM_BYTES - self.spare_bytes)
 
     @property
     def fingerprint(self) -> str:
@@ -124,7 +125,9 @@ class Board:
         """Its timing wherever the arena is: `coupled_bytes` is the whole DTCM."""
         settings = self.clock_settings(clock_hz or self.clock_hz)
         bus_divider = settings.ahb_divider if settings else 1
-        return self.timing.target(self.core, self.wait_states(clock_hz), bus_divider)
+        return self.timing.target(
+            self.core, self.wait_states(clock_hz), bus_divider, self.facts.fpu
+        )
 
     def target(self, clock_hz: int | None = None, region: str | None = None) -> Target:
         """What the compiler is told, by default for the board's own clock and first SRAM."""

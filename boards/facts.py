@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from boards.clock import ClockTree
-from boards.timing import Core, Timing
+from boards.timing import Core, FpuName, Timing
 from dse_base.validation import Hertz, Section, Size
 
 Address = Annotated[int, Field(ge=0, le=0xFFFF_FFFF)]
@@ -79,7 +79,7 @@ class Probe(Section):
 class Facts(Section):
     description: str | None = None
     core: Core
-    fpu: Literal["fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"] | None = None
+    fpu: FpuName | None = None
     clock: Hertz
     supply: Literal["ldo", "smps"] | None = None
     flash: Region
@@ -103,7 +103,7 @@ class Facts(Section):
             )
         if self.gpio and None in (serial.tx, serial.rx, serial.af):
             raise ValueError("serial needs tx, rx and af: the chip's datasheet lists them.")
-        if self.fpu and self.core in ("cortex-m0plus", "cortex-m3"):
+        if self.fpu and self.core in ("cortex-m0", "cortex-m0plus", "cortex-m3"):
             raise ValueError(f"a {self.core} has no FPU: remove the key fpu.")
         for name, region in self.sram.items():
             start = max(region.origin, self.flash.origin)

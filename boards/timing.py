@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from dse_base.target import InstructionSet, Pipeline, Target
+from dse_base.target import Fpu, InstructionSet, Pipeline, Target
 from dse_base.units import format_limit, parse_size
 from dse_base.validation import Hertz, Section
 
-Core = Literal["cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33"]
+Core = Literal["cortex-m0", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33"]
+FpuName = Literal["fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"]
 DTCM_ORIGIN = 0x2000_0000
 
 _Bytes = Annotated[
@@ -35,13 +36,16 @@ class Timing(Section):
         """With the defaults of `core` filled in."""
         return self.model_copy(update=_DEFAULTS[core] | self.model_dump(exclude_unset=True))
 
-    def target(self, core: Core, wait_states: int, bus_divider: int = 1) -> Target:
+    def target(
+        self, core: Core, wait_states: int, bus_divider: int = 1, fpu: FpuName | None = None
+    ) -> Target:
         """For an arena that starts where the DTCM does, and goes on past its end."""
         instruction_set, pipeline = _CORES[core]
         is_m7 = pipeline is Pipeline.M7
         return Target(
             instruction_set=instruction_set,
             pipeline=pipeline,
+            fpu=Fpu.named(fpu),
             flash_line_bytes=32 if is_m7 else min(32, self.flash_line << self.single_bank),
             code_miss_cycles=(wait_states + self.code_refill) * bus_divider,
             constant_miss_cycles=(wait_states + self.constant_refill) * bus_divider,
@@ -73,6 +77,7 @@ def with_arena(chip: Target, origin: int, size: int) -> Target:
 
 
 _CORES: dict[Core, tuple[InstructionSet, Pipeline]] = {
+    "cortex-m0": (InstructionSet.THUMB, Pipeline.M0),  # timed as an M0+
     "cortex-m0plus": (InstructionSet.THUMB, Pipeline.M0),
     "cortex-m3": (InstructionSet.THUMB2, Pipeline.M3),
     "cortex-m4": (InstructionSet.DSP, Pipeline.M4),
@@ -81,6 +86,7 @@ _CORES: dict[Core, tuple[InstructionSet, Pipeline]] = {
 }
 # Those of an STM32L4R5, a U575 and an F746. An M0+ or an M3 has a prefetch buffer and no cache.
 _DEFAULTS: dict[Core, dict[str, int]] = {
+    "cortex-m0": {},
     "cortex-m0plus": {},
     "cortex-m3": {},
     "cortex-m4": {"wait_state_every": 20_000_000, "code_cache": 1024, "data_cache": 256},

@@ -10,8 +10,6 @@ from hil.stimuli import Explicit, Stimulus, seeded_stimuli
 
 Timing = Literal["measured", "modelled"]
 
-TRACED_HEADER, TRACED_SOURCE = "model_traced.h", "model_traced.c"
-
 
 @dataclass(frozen=True)
 class Job:
@@ -27,6 +25,7 @@ class Job:
     label: str = ""
     name: str = "model"
     steps: int = 1  # for a model with state, in a seeded stimulus
+    timed: bool = True  # if not, the stimuli are only run, and every figure of time is 0
     first_step: int = 0  # 0 starts with a reset; any other goes on from the board's last step
 
     def __post_init__(self) -> None:
@@ -38,7 +37,7 @@ class Job:
 
     @property
     def traced(self) -> bool:
-        return TRACED_HEADER in self.files
+        return f"{self.name}_traced.h" in self.files
 
     def steps_of(self, stimulus: Stimulus) -> int:
         return stimulus.steps if isinstance(stimulus, Explicit) else self.steps

@@ -1,6 +1,5 @@
 /* What a board's clock.c implements, and its tools for registers. */
-#ifndef BOARD_H
-#define BOARD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -71,5 +70,3 @@ BOARD_INLINE bool board_is_expected_chip(void) {
     return true;
 #endif
 }
-
-#endif

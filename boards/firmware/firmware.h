@@ -1,6 +1,5 @@
 /* What the parts of the test firmware share. hil/link/protocol.py is the other end of the wire. */
-#ifndef FIRMWARE_H
-#define FIRMWARE_H
+#pragma once
 
 #include <stddef.h>
 
@@ -71,5 +70,3 @@ struct call {
 
 void call_on_model_stack(const struct call *call);
 int read_row_on_our_stack(void *context, int row, void *destination);
-
-#endif

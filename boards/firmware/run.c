@@ -8,7 +8,7 @@ enum { ARENA_GUARD_BROKEN = 1, STACK_GUARD_BROKEN = 2, STATE_LOST = 4 };
 enum { GUARD_BYTES = 64, MODEL_STACK_WORDS = 512, STACK_GUARD_WORDS = 8 };
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define GUARDED_STATE_BYTES (JOB_STATE_BYTES ? JOB_STATE_BYTES + GUARD_BYTES : 0)
+#define GUARDED_STATE_SIZE (JOB_STATE_SIZE ? JOB_STATE_SIZE + GUARD_BYTES : 0)
 #define STACK_PAINT 0x5AC3A53Cu
 
 struct run {
@@ -18,15 +18,15 @@ struct run {
 };
 
 static const struct input inputs[] = JOB_INPUTS;
-static const uint32_t output_bytes[] = JOB_OUTPUT_BYTES;
+static const uint32_t output_bytes[] = JOB_OUTPUT_SIZES;
 
 __attribute__((section(".noinit.model_stack"), aligned(8)))
 static uint32_t model_stack[MODEL_STACK_WORDS];
 /* On an 8-byte boundary and no better one, which is all that the user promises. */
 __attribute__((section(".noinit.arena"), aligned(16)))
-static uint8_t guarded[8 + GUARD_BYTES + JOB_ARENA_BYTES + GUARD_BYTES + GUARDED_STATE_BYTES];
+static uint8_t guarded[8 + GUARD_BYTES + JOB_ARENA_SIZE + GUARD_BYTES + GUARDED_STATE_SIZE];
 static uint8_t *const arena = guarded + 8 + GUARD_BYTES;
-static uint8_t *const state = guarded + sizeof guarded - GUARDED_STATE_BYTES;
+static uint8_t *const state = guarded + sizeof guarded - GUARDED_STATE_SIZE;
 
 static struct run run;
 static uint16_t sequence;
@@ -66,12 +66,12 @@ static void fill(uint32_t index, void *destination, uint32_t offset, uint32_t by
     }
 }
 
-#ifdef JOB_ROW_BYTES
+#ifdef JOB_ROW_SIZE
 /* The camera's time is not the model's. */
 int run_read_row(void *context, int row, void *destination) {
     (void)context;
     stopwatch_pause();
-    fill(0, destination, (uint32_t)row * JOB_ROW_BYTES, JOB_ROW_BYTES);
+    fill(0, destination, (uint32_t)row * JOB_ROW_SIZE, JOB_ROW_SIZE);
     stopwatch_resume();
     return input_lost;
 }
@@ -81,13 +81,13 @@ int run_read_row(void) { return 1; }
 
 #if JOB_IS_TRACED
 /* One spare slot: neither array may be empty, and the hooks' own cost is measured in it. */
-static uint32_t checksums[MODEL_TRACE_TENSORS + 1];
-static uint64_t layer_cycles[MODEL_TRACE_LAYERS + 1];
+static uint32_t checksums[JOB_TENSORS + 1];
+static uint64_t layer_cycles[JOB_LAYERS + 1];
 static uint32_t hook_cycles;
 
-__attribute__((noipa)) void model_trace_begin(int slot) { layer_cycles[slot] -= stopwatch_read(); }
+__attribute__((noipa)) void JOB_BEGIN_LAYER(int slot) { layer_cycles[slot] -= stopwatch_read(); }
 
-__attribute__((noipa)) void model_trace_end(int slot) {
+__attribute__((noipa)) void JOB_END_LAYER(int slot) {
     layer_cycles[slot] += stopwatch_read() - hook_cycles;
 }
 
@@ -96,16 +96,16 @@ static void clear_trace(void) {
     stopwatch_start(0);
     for (int pass = 0; pass < 2; pass++) { /* The first warms the caches. */
         for (size_t slot = 0; slot < COUNT(layer_cycles); slot++) layer_cycles[slot] = 0;
-        model_trace_begin(MODEL_TRACE_LAYERS);
-        model_trace_end(MODEL_TRACE_LAYERS);
+        JOB_BEGIN_LAYER(JOB_LAYERS);
+        JOB_END_LAYER(JOB_LAYERS);
     }
     stopwatch_pause();
-    hook_cycles = (uint32_t)layer_cycles[MODEL_TRACE_LAYERS];
+    hook_cycles = (uint32_t)layer_cycles[JOB_LAYERS];
     for (size_t slot = 0; slot < COUNT(checksums); slot++) checksums[slot] = 0;
 }
 #else
-#define MODEL_TRACE_LAYERS 0
-#define MODEL_TRACE_TENSORS 0
+#define JOB_LAYERS 0
+#define JOB_TENSORS 0
 static uint32_t checksums[1];
 static uint64_t layer_cycles[1];
 
@@ -114,10 +114,10 @@ static void clear_trace(void) {}
 
 static void infer(void) {
     uint32_t *const sums = run.mode == CHECKSUMMED ? checksums : NULL;
-#ifdef JOB_ROW_BYTES
+#ifdef JOB_ROW_SIZE
     struct call call = {.arguments = {arena, read_row_on_our_stack, NULL, sums}};
 #else
-    struct call call = {.arguments = {arena, JOB_STATE_BYTES ? (void *)state : sums, sums}};
+    struct call call = {.arguments = {arena, JOB_STATE_SIZE ? (void *)state : sums, sums}};
     for (size_t index = 0; index < COUNT(inputs); index++) {
         fill(index, JOB_INPUT(arena, (int)index), 0, inputs[index].bytes);
     }
@@ -139,8 +139,8 @@ static uint32_t untouched_stack_words(void) {
 static uint32_t broken_guards(void) {
     uint32_t broken = untouched_stack_words() < STACK_GUARD_WORDS ? STACK_GUARD_BROKEN : 0;
     for (size_t at = 0; at < sizeof guarded; at++) {
-        if (guarded + at == arena) at += JOB_ARENA_BYTES;
-        if (JOB_STATE_BYTES && guarded + at == state) at += JOB_STATE_BYTES;
+        if (guarded + at == arena) at += JOB_ARENA_SIZE;
+        if (JOB_STATE_SIZE && guarded + at == state) at += JOB_STATE_SIZE;
         if (guarded[at] != rubbish(at)) broken |= ARENA_GUARD_BROKEN;
     }
     return broken;
@@ -161,7 +161,7 @@ static void take_steps(void) {
     }
     for (steps_done = run.first_step; steps_done < run.first_step + run.steps; steps_done++) {
         if (steps_done) { /* The arena is free between steps, and a long sequence is no silence. */
-            paint(arena, JOB_ARENA_BYTES);
+            paint(arena, JOB_ARENA_SIZE);
             frame_heartbeat();
         }
         infer();
@@ -176,8 +176,8 @@ static void take_steps(void) {
 }
 
 void run_describe(void) {
-    frame_add_word(JOB_ARENA_BYTES);
-    frame_add_word(JOB_STATE_BYTES);
+    frame_add_word(JOB_ARENA_SIZE);
+    frame_add_word(JOB_STATE_SIZE);
 }
 
 /* A request that starts with a reset can simply be carried out again. One that goes on from earlier
@@ -193,8 +193,8 @@ void run_serve(const struct frame *request) {
     frame_add(&slowest_cycles, sizeof slowest_cycles);
     frame_add_word(4 * (MODEL_STACK_WORDS - untouched_stack_words()));
     frame_add_word(steps_done == run.first_step + run.steps ? broken_guards() : STATE_LOST);
-    if (run.mode == CHECKSUMMED) frame_add(checksums, MODEL_TRACE_TENSORS * sizeof *checksums);
-    if (run.mode == PROFILED) frame_add(layer_cycles, MODEL_TRACE_LAYERS * sizeof *layer_cycles);
+    if (run.mode == CHECKSUMMED) frame_add(checksums, JOB_TENSORS * sizeof *checksums);
+    if (run.mode == PROFILED) frame_add(layer_cycles, JOB_LAYERS * sizeof *layer_cycles);
     for (size_t index = 0; run.mode == TIMED && index < COUNT(output_bytes); index++) {
         const void *const output = JOB_OUTPUT(arena, (int)index);
         frame_add_word(output_crcs[index]);

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from modm_devices.parser import DeviceParser
 
+from boards.timing import Core, FpuName
 from dse.parts.families import Family, family_of
 from dse.parts.part import Part, Span
 
@@ -27,7 +28,8 @@ _VARIANTS = {("l1", "a"), ("g4", "z")}
 
 class _Device(NamedTuple):
     order_code: str
-    core: str
+    core: Core
+    fpu: FpuName | None
     memories: _Memories
 
 
@@ -47,10 +49,7 @@ def parts_of(one_series: str) -> tuple[Part, ...]:
     parts = []
     for name, devices in found.items():
         if family := family_of(name.removeprefix("STM32")):
-            codes, cores, memories = zip(*devices, strict=True)
-            # The database has slips in single packages.
-            ((usual, _),) = Counter(memories).most_common(1)
-            parts.append(_part(name, cores[0], usual, family, tuple(sorted(codes))))
+            parts.append(_part(name, devices, family))
     return tuple(parts)
 
 
@@ -59,7 +58,8 @@ def _devices(path: str) -> Iterator[tuple[str, _Device]]:
     file = DeviceParser().parse(path)
     root = file.rootnode.find("device")
     core = root.find("driver[@name='core']")
-    memories, types = core.findall("memory"), core.findall("attribute-type")
+    memories = core.findall("memory")
+    per_core = {name: core.findall(f"attribute-{name}") for name in ("type", "fpu")}
     valid, invalid = ({n.text for n in root.findall(f"{k}-device")} for k in ("valid", "invalid"))
     schema = root.findtext("naming-schema")
     for values in product(*(choices.split("|") for choices in root.attrib.values())):
@@ -70,13 +70,16 @@ def _devices(path: str) -> Iterator[tuple[str, _Device]]:
             continue
         variant = f"-{key['variant']}" * ((key["family"], key["variant"]) in _VARIANTS)
         name = f"STM32{key['family']}{key['name']}".upper() + f"x{(key['size'] + variant).upper()}"
-        kind = core.get("type") or next(t.get("value") for t in types if file.is_valid(t, key))
+        kind, fpu = (
+            next((n.get("value") for n in nodes if file.is_valid(n, key)), core.get(attribute))
+            for attribute, nodes in per_core.items()
+        )
         own = tuple(
             (memory.get("name"), int(memory.get("start"), 0), int(memory.get("size")))
             for memory in memories
             if file.is_valid(memory, key) or _is_flash_of_second_core(memory, key)
         )
-        yield name, _Device(code.partition("@")[0].upper(), kind, own)
+        yield name, _Device(code.partition("@")[0].upper(), kind, fpu, own)
 
 
 def _is_flash_of_second_core(memory: Any, key: dict[str, str]) -> bool:
@@ -85,11 +88,11 @@ def _is_flash_of_second_core(memory: Any, key: dict[str, str]) -> bool:
     return bool(is_flash) and memory.get("device-size") == key["size"]
 
 
-def _part(
-    name: str, core: str, memories: _Memories, family: Family, codes: tuple[str, ...]
-) -> Part:
+def _part(name: str, devices: list[_Device], family: Family) -> Part:
+    # The database has slips in single packages.
+    ((memories, _),) = Counter(device.memories for device in devices).most_common(1)
     corrected = family.memories.get(name.removeprefix("STM32"), {})
-    flash = sum(size for kind, _, size in memories if re.fullmatch(r"flash\d?(_ns)?", kind))
+    banks = [Span(*place) for kind, *place in memories if re.fullmatch(r"flash\d?(_ns)?", kind)]
     srams = {kind: Span(*place) for kind, *place in memories if _FOR_DATA.fullmatch(kind)}
     spans = _joined([span for kind, span in srams.items() if kind != "ccm" or not family.joins_ccm])
     if family.joins_ccm:
@@ -102,7 +105,16 @@ def _part(
     }
     if "dtcm" in srams:
         regions["dtcm"] = srams["dtcm"]
-    return Part(name, core, corrected.get("flash", flash), regions, family, codes)
+    return Part(
+        name=name,
+        core=devices[0].core,
+        fpu=devices[0].fpu,
+        flash_origin=min(bank.origin for bank in banks),
+        flash_bytes=corrected.get("flash", sum(bank.size for bank in banks)),
+        regions=regions,
+        family=family,
+        order_codes=tuple(sorted(device.order_code for device in devices)),
+    )
 
 
 def _joined(spans: list[Span]) -> list[Span]:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import get_args
 
-from boards.timing import Core, Timing, with_arena
+from boards.timing import Core, FpuName, Timing, with_arena
 from dse.errors import InputError
 from dse.parts.families import Family
 from dse_base.target import Target
@@ -23,7 +22,9 @@ class Span:
 class Part:
     name: str
     """As ST writes it, with x for the pin count: STM32F446xE."""
-    core: str
+    core: Core
+    fpu: FpuName | None
+    flash_origin: int
     flash_bytes: int
     regions: Mapping[str, Span] = field(hash=False)
     """The largest first."""
@@ -60,26 +61,25 @@ class Part:
                 f"{self.name} runs at {format_hertz(self.clock_hz)} at the most: lower --clock."
             )
 
-    def target(self, clock_hz: int | None = None, region: str | None = None) -> Target:
+    def chip(self, clock_hz: int | None = None) -> Target:
+        """Its timing wherever the arena is: `coupled_bytes` is the whole DTCM."""
         clock_hz, family = clock_hz or self.clock_hz, self.family
-        chip = self._timing.target(
-            self._timed_as, family.wait_states_at(clock_hz), family.bus_divider(clock_hz)
+        return self.timing.target(
+            self.core, family.wait_states_at(clock_hz), family.bus_divider(clock_hz), self.fpu
         )
+
+    def target(self, clock_hz: int | None = None, region: str | None = None) -> Target:
         sram = self._region(region)
-        return with_arena(chip, sram.origin, sram.size)
+        return with_arena(self.chip(clock_hz), sram.origin, sram.size)
 
     def describe_timing(self, clock_hz: int | None = None) -> str:
         wait_states = self.family.wait_states_at(clock_hz or self.clock_hz)
-        return self._timing.describe(self._timed_as, wait_states)
+        return self.timing.describe(self.core, wait_states)
 
     @property
-    def _timed_as(self) -> Core:
-        return _TIMED_AS[self.core]
-
-    @property
-    def _timing(self) -> Timing:
+    def timing(self) -> Timing:
         dtcm = self.regions["dtcm"].size if "dtcm" in self.regions else 0
-        return self.family.timing.on(self._timed_as).model_copy(update={"dtcm": dtcm})
+        return self.family.timing.on(self.core).model_copy(update={"dtcm": dtcm})
 
     def _region(self, name: str | None) -> Span:
         if name is not None and name not in self.regions:
@@ -88,7 +88,3 @@ class Part:
                 f"set arena_region to {' or '.join(self.regions)}."
             )
         return self.regions[name or self.default_region]
-
-
-_TIMED_AS: dict[str, Core] = {core: core for core in get_args(Core)}
-_TIMED_AS["cortex-m0"] = "cortex-m0plus"

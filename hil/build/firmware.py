@@ -23,10 +23,12 @@ from hil.build.image import Image
 from hil.build.object_cache import ObjectCache, object_key
 from hil.build.toolchain import Target
 from hil.errors import BuildFault
-from hil.job import TRACED_SOURCE, Job
+from hil.job import Job
 
 COMPILE_SECONDS = 900
 
+# The firmware's files lie apart, so that a library may have any name.
+_APART = "firmware"
 _TEMPLATES = package_templates("boards", FIRMWARE_FOLDER.name)
 
 # The firmware must stay in its own section and call no library, whatever the user's flags.
@@ -68,14 +70,20 @@ def build(target: Target, job: Job, threads: int = 1, objects: ObjectCache | Non
     objects = objects or ObjectCache()
     firmware = _firmware_files(target, job)
     files = {**job.files, **firmware}
-    library = _units(target, job.files, files, "", (f"-{job.opt_level}",))
-    units = library + _units(target, firmware, files, "firmware-", _FIRMWARE_FLAGS)
-    memories = {"flash": target.board.facts.flash, "sram": target.board.region(job.arena_region)}
+    library = _units(target, job.files, files, (f"-{job.opt_level}",))
+    units = library + _units(target, firmware, files, _FIRMWARE_FLAGS)
+    board = target.board
+    memories = {
+        "flash": board.facts.flash,
+        "sram": board.region(job.arena_region),
+        "spare_bytes": board.spare_bytes,
+    }
     identity = repr(([unit.key for unit in units], memories)).encode()
     build_id = int.from_bytes(hashlib.sha256(identity).digest()[:8])
 
     with tempfile.TemporaryDirectory(prefix="dse-build-") as name:
         folder = Path(name)
+        (folder / _APART).mkdir()
         missing = [unit for unit in units if not objects.fetch(unit.key, folder / unit.object)]
         for file_name, text in files.items() if missing else ():
             (folder / file_name).write_text(text, encoding="utf-8")
@@ -92,7 +100,7 @@ def build(target: Target, job: Job, threads: int = 1, objects: ObjectCache | Non
         link = [*target.flags, f"-{job.opt_level}", *_LINK_FLAGS]
         (folder / "image.ld").write_text(_render("firmware.ld.j2", build_id=build_id, **memories))
         log += _gcc(target, folder, [*link, "-Timage.ld", "-oimage", *(u.object for u in units)])
-        exported = [unit.object for unit in library if unit.source != TRACED_SOURCE]
+        exported = [unit.object for unit in library if unit.source != f"{job.name}_traced.c"]
         flash_bytes, static_bytes = _weigh(target, folder, [*link, *exported], job.name)
         elf = (folder / "image").read_bytes()
     log += f"compiled {len(missing)} of {len(units)} files; the rest came from the cache\n"
@@ -129,22 +137,19 @@ def _firmware_files(target: Target, job: Job) -> dict[str, str]:
     )
     if target.board.startup:
         files["clock.c"] = target.board.startup
-    if clashes := sorted(files.keys() & job.files.keys()):
-        raise BuildFault(f"{clashes[0]} is also a file of the test firmware: use another --name")
-    return files
+    return {f"{_APART}/{name}": text for name, text in files.items()}
 
 
 def _units(
     target: Target,
     group: Mapping[str, str],
     files: Mapping[str, str],
-    prefix: str,
     extra_flags: Sequence[str],
 ) -> list[_Unit]:
     flags = (*target.flags, *extra_flags)
     recipe = (target.toolchain.version, *flags)
     return [
-        _Unit(name, f"{prefix}{name}.o", flags, object_key(name, files, recipe))
+        _Unit(name, f"{name}.o", flags, object_key(name, files, recipe))
         for name in sorted(group)
         if name.endswith((".c", ".S"))
     ]

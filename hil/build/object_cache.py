@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -23,7 +24,8 @@ def object_key(name: str, files: Mapping[str, str], recipe: Sequence[str]) -> st
     for current in reached:
         text = files[current]
         digest.update(f"{current}\0{len(text)}\0{text}".encode())
-        for included in _LOCAL_INCLUDE.findall(text):
+        for spelled in _LOCAL_INCLUDE.findall(text):
+            included = posixpath.normpath(posixpath.join(posixpath.dirname(current), spelled))
             if included in files and included not in reached:
                 reached.append(included)
     return digest.hexdigest()

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 import boards
-from dse_base.files import write_atomically
+from dse_base.files import real_path, write_atomically
 from dse_base.validation import read_file
 from dse_base.yaml_file import YamlError, parse_yaml, read_text
 from hil.devices.probes import attached_probes
@@ -46,6 +46,7 @@ def attached(dev: Path = Path("/dev")) -> list[Found]:
 
 def merge_into(path: Path, found: Sequence[Found], host: str) -> list[tuple[str, str]]:
     """Add new probes, disabled, and follow known ones to another host. Returns (name, news)."""
+    path = real_path(path)
     known = read_file(path, Settings, HilError).boards if path.exists() else ()
     positions = {slot.probe.upper(): at for at, slot in enumerate(known) if slot.probe}
     changes: dict[int, Entry] = {}

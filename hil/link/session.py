@@ -146,6 +146,9 @@ class Session:
         first = job.stimuli[0]
         self._device.count_cycles(False)
         traced = [self.run(job, item, Mode.CHECKSUMMED) for item in job.stimuli if job.traced]
+        if not job.timed:
+            checked = [self.run(job, item, Mode.TIMED) for item in job.stimuli]
+            return replace(self._blank(), results=_results(traced, checked))
         steps = max(int(_TIMED_CYCLES // (job.expected_cycles or 1)), _FEWEST_TIMED_STEPS)
         warm_up_checks = bool(traced) and job.steps_of(first) <= steps
         checked = [self.run(job, item, Mode.TIMED) for item in job.stimuli[warm_up_checks:]]
@@ -164,7 +167,6 @@ class Session:
 
         if warm_up_checks:
             checked.insert(0, warm_up)
-        sums = [run.numbers("I") for run in traced] or [()] * len(checked)
         stack_bytes = _aligned(max(warm_up.stack_bytes, reserved_stack_bytes))
         static_bytes = _aligned(self.arena_bytes + self._image.library_static_bytes)
         return replace(
@@ -175,10 +177,7 @@ class Session:
             layer_cycles=tuple(max(0, count) for count in layer_cycles),
             stack_bytes=stack_bytes,
             sram_bytes=static_bytes + self.state_bytes + stack_bytes,
-            results=tuple(
-                StimulusResult(tensors, *run.outputs())
-                for tensors, run in zip(sums, checked, strict=True)
-            ),
+            results=_results(traced, checked),
             run_seconds=time.monotonic() - started,
         )
 
@@ -221,6 +220,13 @@ class Session:
             raise BuildFault(f"hang: still running at its cycle limit, {where}")
         causes = [cause for bit, cause in _FAULT_STATUS_BITS.items() if status >> bit & 1]
         raise BuildFault(f"hard fault ({', '.join(causes) or 'cause unknown'}) {where}")
+
+
+def _results(traced: list[Run], checked: list[Run]) -> tuple[StimulusResult, ...]:
+    sums = [run.numbers("I") for run in traced] or [()] * len(checked)
+    return tuple(
+        StimulusResult(tensors, *run.outputs()) for tensors, run in zip(sums, checked, strict=True)
+    )
 
 
 def _aligned(size_bytes: int) -> int:

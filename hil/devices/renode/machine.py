@@ -123,6 +123,7 @@ class Machine:
             facts=self._board.facts,
             uart=self._board.uart,
             memories=_memories(self._board),
+            spare_bytes=self._board.spare_bytes,
             pipeline=self._board.chip().pipeline,
             mips=_MIPS,
             descriptor=descriptor,
@@ -149,7 +150,7 @@ def _memories(board: Board) -> list[range]:
     joined: list[range] = []
     for region in sorted([board.facts.flash, *board.regions.values()], key=lambda r: r.origin):
         start = region.origin // _PAGE_BYTES * _PAGE_BYTES
-        stop = -(-(region.origin + region.size) // _PAGE_BYTES) * _PAGE_BYTES
+        stop = -(-(region.origin + region.size + board.spare_bytes) // _PAGE_BYTES) * _PAGE_BYTES
         if joined and start <= joined[-1].stop:
             last = joined.pop()
             start, stop = last.start, max(stop, last.stop)

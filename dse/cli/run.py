@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dse.cli.interrupts import terminate_as_interrupt
-from dse.cli.options import InputShape, Updates
+from dse.cli.options import AcceptLoss, InputShape, Updates
 from dse.errors import InputError, describe_os_error
 from dse.tables import quoted
 
@@ -29,6 +29,7 @@ def run(
         typer.Option("--from", metavar="RUN", help="Start from that run's front and layer times."),
     ] = None,
     input_shape: InputShape = None,
+    accept_loss: AcceptLoss = False,
 ) -> None:
     """Search for the latency/SRAM front. The same command again resumes."""
     # The sampler's matrices are small, and BLAS's spinning threads would slow the builds.
@@ -38,8 +39,9 @@ def run(
     from dse.study.experiment import load_experiment
     from dse.updates import parse_updates
 
-    shapes = {"input_shape": parse_shapes(input_shape)} if input_shape else {}
-    loaded = load_experiment(experiment, parse_updates(update or ()) | shapes)
+    options = {"input_shape": input_shape and parse_shapes(input_shape), "accept_loss": accept_loss}
+    given = {key: value for key, value in options.items() if value}
+    loaded = load_experiment(experiment, parse_updates(update or ()) | given)
 
     import hil
     from dse.cli.progress import watch

@@ -2,7 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +12,11 @@ import typer
 
 from dse.cli import documents
 from dse.cli.options import (
+    AcceptLoss,
     Calibration,
     InputShape,
     Json,
+    Levels,
     MaxSram,
     Mean,
     Model,
@@ -20,20 +24,23 @@ from dse.cli.options import (
     Std,
     Updates,
 )
-from dse.errors import InputError
+from dse.errors import InputError, NoResultError
 from dse_base.text import printable
 
 if TYPE_CHECKING:
     from dse.models.convert.accuracy import OutputError
     from dse.verify.subject import Subject
 
-_ROOMY_BOARD = "virtual-m4"
-
 
 def verify(
     model: Model,
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An export's config.yaml, or its folder.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="An export, or its config.yaml, whose own C is then run. "
+            "A config file with no C beside it gets new C.",
+        ),
     ] = None,
     inputs: Annotated[
         list[Path] | None,
@@ -45,7 +52,11 @@ def verify(
     ] = None,
     board: Annotated[
         str | None,
-        typer.Option(metavar="BOARD", help=f"A name or a folder. [default: {_ROOMY_BOARD}]"),
+        typer.Option(
+            metavar="BOARD",
+            help="A board's name or folder, or a part such as STM32G031x8. "
+            "[default: that of --config, or else virtual-m4]",
+        ),
     ] = None,
     farm: Annotated[
         Path | None,
@@ -65,6 +76,7 @@ def verify(
             metavar="0-1|0-255|bytes", help="A pixel's range before that; bytes takes it as a code."
         ),
     ] = None,
+    levels: Levels = None,
     input_shape: InputShape = None,
     calibration: Calibration = None,
     rtol: Annotated[
@@ -77,71 +89,94 @@ def verify(
         Path | None,
         typer.Option("-o", "--out", metavar="OUT.tflite", help="Keep the converted model here."),
     ] = None,
+    accept_loss: AcceptLoss = False,
     as_json: Json = False,
 ) -> None:
-    """Build a model, run it on a board, and compare every layer with TFLite's reference.
+    """Run a model's C on a board, and compare every layer with TFLite's reference.
 
-    Exits with status 1 if anything differs.
+    With an export as --config, that is the folder's own C on its own chip. Exits with status 1 if
+    anything differs.
     """
-    import boards
     import hil
+    from dse.chip import load_hardware
     from dse.limits import Limits
     from dse.models.classes import labels_for
     from dse.models.convert.saving import keep
     from dse.models.data import ImageOptions
     from dse.models.input_shapes import parse_shapes
     from dse.models.stepping import describe_steps
-    from dse.planning import plan_model
     from dse.updates import parse_updates, state_option
-    from dse.verify import Check, report
+    from dse.verify import Check, document, report
+    from dse.verify.choice import choose_build
+    from dse.verify.platform import board_for
     from dse.verify.subject import load_subject
-    from dse.verify.verification import verify_plan
+    from dse.verify.verification import verify_build
+    from dse_base.files import protect_inputs
 
-    if farm and not board:
-        raise InputError("--farm needs --board too, to say which kind of board to take.")
-    chip, stations = boards.load(board or _ROOMY_BOARD), hil.load_farm(farm) if farm else None
-    images = ImageOptions.from_options(resize, mean, std, pixels)
+    hardware = load_hardware(board) if board else None
+    images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     updates, asked = parse_updates(update or ()), Limits.from_options(max_sram)
     shapes, state = parse_shapes(input_shape), state_option(updates)
-    subject = load_subject(model, calibration or (), images, shapes, state)
-    source = subject.model
-    if subject.conversion is None and (rtol, atol, out) != (None, None, None):
-        raise InputError(
-            f"{model} is not converted, and must match exactly: leave out --rtol, --atol and -o."
-        )
-    for remark in (*source.notes, *source.remarks):
-        typer.echo(printable(remark), err=True)
-    planned = plan_model(source, config, updates, asked, chip if board else None)
-    plan = planned.plan if board else planned.for_any_board()
-    subject = subject.with_samples(inputs or (), plan, images, limit)
-    dataset = subject.dataset
-    for remark in (*planned.remarks, *describe_steps(plan), *dataset.notes):
-        typer.echo(printable(remark), err=True)
-    labels, why_none = labels_for(dataset, plan.outputs[0])
-    if why_none:
-        typer.echo(printable(why_none), err=True)
-    if out:
-        keep(source.data, out)
+    read = [Path(model), *(calibration or ()), *(inputs or ()), *filter(None, (config, farm))]
+    protect_inputs([out] if out else [], read)
 
-    check = Check(source.data, dataset.samples, names=dataset.names)
-    check.expected(plan, 0)  # A model that the oracle refuses should cost no build.
-    target = hil.Target(chip, hil.Toolchain.find(), planned.chip.clock_hz if board else None)
-    seeded = report.counted(len(check.seeded), f"seeded {report.input_noun(plan)}")
-    seeded += f" of {plan.interface.test_steps} steps" * bool(plan.state_bytes)
-    own = f" and {report.counted(len(dataset.samples), 'sample')}" * bool(dataset.samples)
-    typer.echo(f"Running {source.name} on {chip.name}, with {seeded}{own} ...", err=True)
-    with hil.Bench(target, stations) as bench:
-        result = verify_plan(bench, check, plan, _progress_lines())
-    errors = subject.compare_with_source(rtol, atol)
-    passed = not result.difference and all(error.within_tolerance for error in errors or ())
-    if as_json:
-        document = documents.of_verification(result, dataset.names, labels, errors)
-        documents.print_json({"passed": passed, "board": chip.name} | document)
-    else:
-        typer.echo("\n\n".join(report.sections(result, dataset.names, labels)))
-        _print_against_source(subject, errors or ())
-    if not passed:
+    with _json_at_the_end(dict(document.BLANK), as_json) as found:
+        subject = load_subject(model, calibration or (), images, shapes, state)
+        source = subject.model
+        if subject.conversion is None and (rtol, atol, out) != (None, None, None):
+            raise InputError(
+                f"{model} is not converted, and must match exactly: "
+                "leave out --rtol, --atol and -o."
+            )
+        _say(*source.notes, *source.remarks)
+        choice = choose_build(source, config, updates, asked, hardware)
+        plan, runner = choice.build.plan, board_for(choice.chip, on_farm=bool(farm))
+        stations = hil.load_farm(farm) if farm else None
+        subject = subject.with_samples(inputs or (), plan, images, limit)
+        dataset = subject.dataset
+        labels, why_none = labels_for(dataset, plan.outputs[0])
+        _say(*choice.remarks, *describe_steps(plan), *dataset.notes, why_none)
+        errors = subject.compare_with_source(rtol, atol)
+        found["against_source"] = errors and [asdict(error) for error in errors]
+        refusal = None if accept_loss else subject.refusal(errors)
+        if out and not refusal:
+            keep(source.data, out)
+
+        check = Check(source.data, dataset.samples, names=dataset.names)
+        check.expected(plan, 0)  # A model that the oracle refuses should cost no build.
+        target = hil.Target(runner, hil.Toolchain.find(), choice.chip.clock_hz)
+        found |= document.of_setting(choice, target)
+        _say(report.announcement(choice.build, target, check, source.name))
+        with hil.Bench(target, stations) as bench:
+            result = verify_build(bench, check, choice.build, asked.sram, _progress_lines())
+        found |= document.of_result(choice, result, dataset.names, labels)
+        causes = [*filter(None, (found["difference"], *result.faults, refusal))]
+        found |= {"passed": not causes, "cause": "\n".join(causes) or None}
+        if not as_json:
+            typer.echo("\n\n".join(report.sections(choice, target, result, dataset.names, labels)))
+            _print_against_source(subject, errors or ())
+    if refusal:
+        typer.echo(refusal, err=True)
+    if causes:
         raise typer.Exit(1)
+
+
+@contextmanager
+def _json_at_the_end(found: documents.Document, wanted: bool) -> Iterator[documents.Document]:
+    """Whatever ends with status 0 or 1 prints all that was found until then."""
+    try:
+        yield found
+    except NoResultError as error:
+        if wanted:
+            documents.print_json(found | {"cause": str(error)})
+        raise
+    if wanted:
+        documents.print_json(found)
+
+
+def _say(*remarks: str | None) -> None:
+    for remark in filter(None, remarks):
+        typer.echo(printable(remark), err=True)
 
 
 def _progress_lines() -> Callable[[int, int], None]:

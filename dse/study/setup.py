@@ -1,6 +1,6 @@
 """Checks an experiment against the model, the board and the tools, before anything is written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,11 +9,14 @@ import boards
 import codegen
 import hil
 from codegen.config import Config
+from dse.chip import Hardware, load_hardware
 from dse.errors import InputError
+from dse.limits import Limits
 from dse.models.sources import ModelSource, load_model
 from dse.models.stepping import load_samples
 from dse.results.export.architecture import architecture_of
 from dse.results.runs.records import ORIGINAL, Identity, Manifest
+from dse.room import usual_room, whole_room
 from dse.search_spaces.candidate import Bounds
 from dse.search_spaces.choices import Choices
 from dse.search_spaces.space import Space
@@ -22,6 +25,8 @@ from dse.study.recipes import Evaluation
 from dse.study.starting_points import plan_baseline
 from dse.study.versions import generator_version, tool_versions
 from dse.verify import Check
+from dse.verify.platform import board_of
+from dse_base.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,13 +39,15 @@ class Setup:
     check: Check
     check_of: Callable[[bytes], Check]  # the same inputs, for a recipe's model
     space: Space
+    space_of: Callable[[ModelSource], Space]  # the same choices and bounds, for a recipe's model
     whole_space: Space  # all that the model and the board allow
     manifest: Manifest
     evaluation: Evaluation | None
 
 
 def prepare(experiment: Experiment) -> Setup:
-    board = boards.load(experiment.board)
+    hardware = load_hardware(experiment.board)
+    board = board_of(hardware, on_farm=bool(experiment.farm or experiment.confirm))
     if experiment.clock:
         board.check_clock(experiment.clock)
     clock_hz = experiment.clock or board.clock_hz
@@ -52,13 +59,27 @@ def prepare(experiment: Experiment) -> Setup:
             f"confirm: {experiment.confirm.farm} has only Renode instances, which measure nothing. "
             "Name a farm of real boards, or give this one as `farm`."
         )
+    regions = _regions(experiment, board, timing)
+    limits = experiment.limits.within_period(experiment.input.period)
+    rooms = {region: _room(hardware, region, limits) for region in board.regions}
     model = load_model(
         experiment.model,
         experiment.calibration,
         input_shapes=experiment.input_shape,
         state=experiment.input.state,
+        accept_loss=experiment.accept_loss,
     )
-    space = make_space(experiment, model, board, clock_hz)
+    targets = {region: board.target(clock_hz, region) for region in board.regions}
+    knobs: dict[str, Any] = dict(experiment.space)
+    choices = Choices(**knobs | {"arena_region": regions, "input": experiment.input})
+    bounds = Bounds(
+        sram_bytes={region: limits.tightened(rooms[region].sram).sram or 0 for region in regions},
+        flash_bytes=limits.tightened(flash=rooms[regions[0]].flash).flash,
+        cycles=limits.latency and limits.latency * clock_hz,
+        clock_hz=clock_hz,
+    )
+    space_of = partial(_space, choices, bounds, {region: targets[region] for region in regions})
+    space = space_of(model)
     check_of = partial(Check, seed=experiment.search.seed)
     if inputs := experiment.inputs:
         interface = codegen.plan(model.graph, Config(input=experiment.input))
@@ -67,7 +88,6 @@ def prepare(experiment: Experiment) -> Setup:
         model = replace(model, remarks=(*model.remarks, *dataset.notes))
     evaluation = Evaluation(model, experiment.evaluation) if experiment.evaluation else None
     toolchain = hil.Toolchain.find(experiment.toolchain.path, experiment.toolchain.cflags)
-    targets = {region: board.target(clock_hz, region) for region in board.regions}
     options = Config(input=experiment.input, prune=experiment.space.prune)
     generator = generator_version(model.graph, options, space.target(options))
     manifest = Manifest(
@@ -91,9 +111,9 @@ def prepare(experiment: Experiment) -> Setup:
         converted=model.converted,
         rough=board.rough,
         assumes=board.describe_timing(clock_hz),
-        limits=experiment.limits,
-        sram_by_region={region: board.max_sram_bytes(region) for region in board.regions},
-        board_flash_bytes=board.max_flash_bytes,
+        limits=limits,
+        sram_by_region={region: room.sram or 0 for region, room in rooms.items()},
+        board_flash_bytes=rooms[regions[0]].flash or 0,
         tools=tool_versions(generator, toolchain.version),
         baseline=plan_baseline(space),
         architecture=architecture_of(model.data),
@@ -113,6 +133,7 @@ def prepare(experiment: Experiment) -> Setup:
         check=check_of(model.data),
         check_of=check_of,
         space=space,
+        space_of=space_of,
         whole_space=Space(model.graph, everything, targets=targets),
         manifest=manifest,
         evaluation=evaluation,
@@ -128,31 +149,37 @@ def for_recipe(setup: Setup, label: str, tflite: bytes) -> Setup:
         setup,
         model=model,
         check=setup.check_of(tflite),
-        space=make_space(setup.experiment, model, setup.target.board, identity.clock_hz),
+        space=setup.space_of(model),
         whole_space=Space(model.graph, setup.whole_space.choices, targets=identity.targets),
     )
 
 
-def make_space(
-    experiment: Experiment, model: ModelSource, board: boards.Board, clock_hz: int
+def _space(
+    choices: Choices, bounds: Bounds, targets: Mapping[str, Target], model: ModelSource
 ) -> Space:
-    limits = experiment.limits
-    usual = board.default_region
-    regions = experiment.space.arena_region or (usual, *(r for r in board.regions if r != usual))
-    for region in regions:
+    return Space(model.graph, choices, bounds, targets)
+
+
+def _regions(experiment: Experiment, board: boards.Board, timing: hil.Timing) -> tuple[str, ...]:
+    """Return the SRAMs to try the arena in. Only a real board can time external memory."""
+    for region in experiment.space.arena_region or ():
         if region not in board.regions:
             raise InputError(
                 f"space.arena_region cannot be {region}: "
                 f"{board.name} has {', '.join(board.regions)}."
             )
-    own = {region: limits.tightened(board.max_sram_bytes(region)).sram or 0 for region in regions}
-    bounds = Bounds(
-        sram_bytes={region: own[region] for region in regions},
-        flash_bytes=limits.tightened(flash=board.max_flash_bytes).flash,
-        cycles=limits.latency and limits.latency * clock_hz,
-        clock_hz=clock_hz,
+    if timing == "measured":
+        return experiment.space.arena_region or tuple(board.regions)
+    timed = tuple(region for region in board.regions if not board.untimed(region))
+    regions = experiment.space.arena_region or timed or (board.default_region,)
+    for region in regions:
+        board.check_timed(region)
+    return regions
+
+
+def _room(hardware: Hardware, region: str, limits: Limits) -> Limits:
+    """A bare part keeps enough to boot, except in a memory for which the user sets the limit."""
+    whole, usual = whole_room(hardware, region), usual_room(hardware, region)
+    return Limits.model_construct(
+        sram=(whole if limits.sram else usual).sram, flash=(whole if limits.flash else usual).flash
     )
-    knobs: dict[str, Any] = dict(experiment.space)
-    knobs |= {"arena_region": regions, "input": experiment.input}
-    targets = {region: board.target(clock_hz, region) for region in regions}
-    return Space(model.graph, Choices(**knobs), bounds, targets)

@@ -1,13 +1,14 @@
 """Compares a run on a board with the oracle. The search and `dse verify` share this."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 import codegen
 import hil
+from codegen.checksum import CheckedTensor
 from codegen.graph import Array
 from dse.models import oracle
 from dse.models.stepping import Feeding, Stepper
@@ -44,18 +45,21 @@ class Comparison:
     """Flags for what differs from the oracle, with a row for each input."""
 
     plan: codegen.Plan
+    checked: Sequence[CheckedTensor]
     input_names: Sequence[str]
     wrong_tensors: Array
-    """A column for each of `plan.checked`, from the traced build."""
+    """A column for each of `checked`, from the traced build."""
     wrong_outputs: Array
     """A column for each of `plan.outputs`, from the timed build."""
+    first_outputs: Sequence[Array]
+    """The oracle's first output for each input, with a row for each step."""
 
     def operator_of(self, layer: int) -> str:
         return next(each.operator for each in self.plan.layers if each.index == layer)
 
     def first_difference(self) -> Difference | None:
         for slot, number in np.argwhere(self.wrong_tensors.T)[:1].tolist():
-            wrong, name = self.plan.checked[slot], self.input_names[number]
+            wrong, name = self.checked[slot], self.input_names[number]
             operator = self.operator_of(wrong.layer)
             return Difference(number, name, wrong.tensor, wrong.name, wrong.layer, operator)
         for slot, number in np.argwhere(self.wrong_outputs.T)[:1].tolist():
@@ -97,6 +101,11 @@ class Check:
 
         `sources` is what `codegen.generate(plan)` gives, for a caller that has it already.
         """
+        files = {**(sources or codegen.generate(plan)), **codegen.generate_traced(plan)}
+        return replace(self.job_of(plan, files), label=label, keep_outputs=keep_outputs)
+
+    def job_of(self, plan: codegen.Plan, files: Mapping[str, str]) -> hil.Job:
+        """Any C that has the interface of `plan`, with every input."""
         explicit = (
             hil.Explicit(
                 tuple(
@@ -108,14 +117,12 @@ class Check:
             for sample in self.samples
         )
         return hil.Job(
-            files={**(sources or codegen.generate(plan)), **codegen.generate_traced(plan)},
+            files=files,
             inputs=tuple(tensor.spec for tensor in plan.inputs),
             stimuli=(*self.seeded, *explicit),
             opt_level=plan.config.opt_level,
             arena_region=plan.config.arena_region,
             expected_cycles=plan.cycles,
-            keep_outputs=keep_outputs,
-            label=label,
             steps=plan.interface.test_steps,
         )
 
@@ -124,13 +131,17 @@ class Check:
         steps = plan.interface.test_steps if plan.state_bytes else None
         return self._evaluate(Feeding.of(plan), steps, stimulus)
 
-    def compare(self, plan: codegen.Plan, measurement: hil.Measurement) -> Comparison:
-        """Every checksum of a finished job against the oracle's."""
-        tensors = np.zeros((len(self.input_names), len(plan.checked)), bool)
-        outputs = np.zeros((len(self.input_names), len(plan.outputs)), bool)
-        for number, result in zip(range(len(tensors)), measurement.results, strict=True):
-            tensors[number], outputs[number] = departures(plan, self.expected(plan, number), result)
-        return Comparison(plan, self.input_names, tensors, outputs)
+    def compare(
+        self,
+        plan: codegen.Plan,
+        measurement: hil.Measurement,
+        checked: Sequence[CheckedTensor] | None = None,
+    ) -> Comparison:
+        """Every checksum of a finished job against the oracle's. `checked` replaces the plan's."""
+        names = self.input_names
+        expected = (self.expected(plan, number) for number in range(len(names)))
+        runs = zip(expected, measurement.results, strict=True)
+        return compare_steps(plan, plan.checked if checked is None else checked, names, runs)
 
     def difference(self, plan: codegen.Plan, measurement: hil.Measurement) -> Difference | None:
         """The earliest layer that differs on any input, or None if the run is exact."""
@@ -150,19 +161,27 @@ class Check:
         return [step(list(inputs)) for inputs in given]
 
 
-def departures(
-    plan: codegen.Plan, steps: Sequence[oracle.Evaluation], result: hil.StimulusResult
-) -> tuple[list[bool], list[bool]]:
-    """Which of the checked tensors differ from the oracle's at any step, and which outputs."""
-    tensors = [
-        sum(checked.checksum(step[checked.tensor]) for step in steps) % 2**32 != found
-        for checked, found in zip(plan.checked, result.tensor_checksums, strict=True)
-    ]
-    outputs = [
-        hil.checksum(b"".join(step.outputs[slot].tobytes() for step in steps)) != found
-        for slot, found in zip(range(len(plan.outputs)), result.output_checksums, strict=True)
-    ]
-    return tensors, outputs
+def compare_steps(
+    plan: codegen.Plan,
+    checked: Sequence[CheckedTensor],
+    names: Sequence[str],
+    runs: Iterable[tuple[Sequence[oracle.Evaluation], hil.StimulusResult]],
+) -> Comparison:
+    """Each run is the oracle's steps on one input, and what the board made of that input."""
+    tensors = np.zeros((len(names), len(checked)), bool)
+    outputs = np.zeros((len(names), len(plan.outputs)), bool)
+    first_outputs = []
+    for number, (steps, result) in enumerate(runs):
+        tensors[number] = [
+            sum(each.checksum(step[each.tensor]) for step in steps) % 2**32 != found
+            for each, found in zip(checked, result.tensor_checksums, strict=True)
+        ]
+        outputs[number] = [
+            hil.checksum(b"".join(step.outputs[slot].tobytes() for step in steps)) != found
+            for slot, found in zip(range(len(plan.outputs)), result.output_checksums, strict=True)
+        ]
+        first_outputs.append(np.stack([step.outputs[0].ravel() for step in steps]))
+    return Comparison(plan, checked, names, tensors, outputs, first_outputs)
 
 
 def as_stored(values: Array, shifted: bool) -> Array:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import jinja2
 import numpy as np
 
-import codegen
 import hil
 from codegen.emit.rendering import numbers
 from codegen.graph import Array
+from dse.verify.build import Build
 from dse.verify.check import Difference
 from dse_base.templates import package_templates
 
@@ -52,23 +52,23 @@ def damage_in_output(got: bytes, expected: Array) -> Damage:
 def damage_in_layer(
     run: Callable[[hil.Job], hil.Measurement],
     job: hil.Job,
-    plan: codegen.Plan,
+    build: Build,
     difference: Difference,
     expected: Array,
 ) -> Damage | str:
     """Run the failing job's own C again, beside the oracle's tensor; or say why that failed."""
-    slot = [checked.tensor for checked in plan.checked].index(difference.tensor)
-    expected = _as_integers(plan.checked[slot].held(expected))
-    values = {"plan": plan, "slot": slot, "expected": expected, "ctype": f"{expected.dtype}_t"}
+    slot = [checked.tensor for checked in build.checked].index(difference.tensor)
+    expected, name = _as_integers(build.checked[slot].held(expected)), build.name
+    values = {"plan": build.plan, "name": name, "NAME": name.upper(), "slot": slot}
+    values |= {"expected": expected, "ctype": f"{expected.dtype}_t"}
     sources = dict(job.files)
-    # Under these names the firmware neither compiles the traced build itself nor calls it.
-    traced = sources.pop("model_traced.c").replace('"model_traced.h"', '"suspect_traced.h"')
-    sources |= {"suspect_traced.inc": traced, "suspect_traced.h": sources.pop("model_traced.h")}
-    sources |= {name: _template(name).render(values) for name in ("probe.c", "probe.h")}
+    # Under this name the traced build is not compiled by itself.
+    sources[f"{name}_traced.inc"] = sources.pop(f"{name}_traced.c")
+    sources |= {f"{name}_{file}": _template(file).render(values) for file in ("probe.c", "probe.h")}
     probe = replace(
         job,
         files=sources,
-        name="probe",
+        name=f"{name}_probe",
         stimuli=(job.stimuli[difference.stimulus],),
         keep_outputs=True,
     )

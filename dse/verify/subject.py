@@ -52,6 +52,10 @@ class Subject:
         samples = list(self.source_samples) or self.conversion.samples
         return self.conversion.compare(samples, rtol, atol)
 
+    def refusal(self, errors: "Sequence[OutputError] | None") -> str | None:
+        """Say why a converted model is too far from its source, if it is."""
+        return self.conversion.refusal(errors) if self.conversion and errors else None
+
 
 def load_subject(
     reference: str,
@@ -69,7 +73,12 @@ def load_subject(
         )
         return Subject(model, nothing)
     conversion = convert(
-        path, list(calibration) or None, input_shapes=input_shapes, images=images, state=state
+        path,
+        list(calibration) or None,
+        input_shapes=input_shapes,
+        images=images,
+        state=state,
+        accept_loss=True,  # It is judged later, so that a ruined model still gets its report.
     )
     model = ModelSource(
         path.stem, conversion.tflite, remarks=conversion.notes, converted=True, label=reference

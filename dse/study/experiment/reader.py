@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 import boards
+from boards.board import FACTS_FILE
+from dse import parts
 from dse.errors import InputError
 from dse.study.experiment.schema import FORMAT, Experiment
 from dse.tables import quoted
@@ -96,9 +98,16 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     if key == "board" and text.lower() in boards.names():
         return text.lower()
     path = folder / os.path.expanduser(text)  # noqa: PTH111 (leaves an unknown ~user alone)
+    if key == "board" and parts.looks_like_part(text) and not _holds_board(path):
+        return text
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
         if "\\" in text:  # written on Windows
             path = folder / text.replace("\\", "/")
         elif key in ("board", "toolchain.path") and "/" not in text:
             return text  # a name: a mistyped board, or a compiler on PATH
     return os.path.abspath(path)  # noqa: PTH100 (keeps symbolic links, whose names users know)
+
+
+def _holds_board(path: Path) -> bool:
+    """A run or an export may well be named after its part."""
+    return any(map(os.path.isfile, (path, path / FACTS_FILE)))

@@ -206,6 +206,9 @@ class Experiment(_Section):
     calibration: Data | None = Field(
         default=None, description="Samples to quantise a float model with."
     )
+    accept_loss: bool = Field(
+        default=False, description="Go on even if conversion ruins the model's outputs."
+    )
     inputs: Data | None = Field(
         default=None, description="Samples that every trial is also checked on."
     )
@@ -214,7 +217,9 @@ class Experiment(_Section):
     )
     input: InputOptions = InputOptions()
     board: str = Field(
-        default="nucleo-l4r5zi", min_length=1, description="A board's name or folder."
+        default="nucleo-l4r5zi",
+        min_length=1,
+        description="A board's name or folder, or a part such as STM32G031x8.",
     )
     clock: Hertz | None = Field(
         default=None, description="The core's clock; by default, the board's top."

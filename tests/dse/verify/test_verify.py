@@ -10,10 +10,12 @@ import codegen
 import hil
 from dse.cli import main
 from dse.models import oracle
+from dse.models.classes import predicted_class
 from dse.models.make import Network
 from dse.models.tflite_writer import Writer, serialize
 from dse.verify import Check
-from dse.verify.verification import predicted_class, verify_plan
+from dse.verify.build import Build
+from dse.verify.verification import verify_build
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +90,8 @@ def test_labels_give_no_accuracy_for_a_map(bench, tmp_path, capsys):
     arguments = ["--inputs", str(tmp_path / "set.npz"), "-u", "n_patches=2"]
     assert main(["verify", str(tmp_path / "map.tflite"), *arguments]) == 0
     printed, remarks = capsys.readouterr()
-    assert printed.startswith("Patches: 2x2, split 1.")
+    assert printed.startswith("Ran newly generated C on virtual-m4 (Cortex-M4 at 120 MHz), in Ren")
+    assert "Patches: 2x2, split 1." in printed
     assert "Accuracy" not in printed
     assert "The labels are not used" in remarks
 
@@ -134,7 +137,7 @@ def test_a_fault_of_the_timed_build_alone_names_the_output(bench, model, monkeyp
         return files | {"model.c": source[:end] + fault + source[end:]}
 
     monkeypatch.setattr(codegen, "generate", spoiled)
-    result = verify_plan(bench, Check(model), codegen.plan(codegen.load(model), codegen.Config()))
+    result = verify_build(bench, Check(model), Build.generated(codegen.plan(codegen.load(model))))
     assert str(result.difference).startswith("output scores of the timed build differs")
     assert (result.damage.wrong, result.damage.farthest, result.damage.position) == (1, 1, (0, 2))
 
@@ -174,6 +177,8 @@ def test_a_float_model_is_judged_twice(bench, shared, tmp_path, capsys):
         (["--atol", "1"], "must match exactly"),
         (["--mean", "grey"], "--mean cannot be 'grey'"),
         (["--farm", "farm.yaml"], "needs --board"),
+        (["--farm", "farm.yaml", "--board", "STM32G031x8"], "STM32G031x8 is a bare part"),
+        (["--inputs", "turned.npy", "-o", "turned.npy"], "turned.npy is an input of this command"),
     ],
 )
 def test_bad_input_costs_no_build(file, arguments, message, tmp_path, monkeypatch, capsys):

@@ -19,6 +19,8 @@ _CHARACTERS_SAMPLED = 20_000
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _SPREADSHEET_ERROR = re.compile(r"#(N/?[AVD]|[^\s,;]+[!?]|#+)")
 _STARTS_AS_NUMBER = re.compile(r"[-+−]?[.,]?\d")
+_LONE_NUMBER = re.compile(r'"?[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?"?\n')
+_SPACED_DECIMAL_COMMAS = re.compile(r"\d,\d+ [-+]?\d+,\d")
 _DIGIT = re.compile(r"\d")
 
 
@@ -79,7 +81,11 @@ def _delimiter(file: Path, lines: list[str]) -> str:
     # What is quoted, and spaces that only align the columns, say nothing of the delimiter.
     sample = re.sub(r'"[^"]*"', "0", sample)
     sample = re.sub(r" ?([,;\t|]) ?", r"\1", re.sub(" +", " ", sample))
-    dialect = clevercsv.Detector().detect(sample, _DELIMITERS, method="consistency")
+    # The library would split `1,5 2,5` at the commas, as that gives more columns.
+    candidates = (
+        _DELIMITERS.replace(",", "") if _SPACED_DECIMAL_COMMAS.search(sample) else _DELIMITERS
+    )
+    dialect = clevercsv.Detector().detect(sample, candidates, method="consistency")
     if dialect is None:
         raise InputError(
             f"{file}: it is not clear what separates its columns. Save it as CSV, with commas "
@@ -89,11 +95,11 @@ def _delimiter(file: Path, lines: list[str]) -> str:
 
 
 def _is_titled_column(lines: list[str]) -> bool:
-    """A lone title shows that the comma in `0,5` separates nothing."""
-    title, *body = lines
-    return bool(re.fullmatch(r"[^\W\d][^,;\s]*( ?[(\[].*[)\]])?\n", title)) and all(
-        re.fullmatch(r"[-+]?\d+(,\d+)?\n", line) for line in body
-    )
+    """A lone title over lone numbers shows that neither its spaces nor their commas separate."""
+    title = next((line for line in reversed(lines) if not _LONE_NUMBER.fullmatch(line)), None)
+    if title is None or title == lines[-1]:
+        return False
+    return not re.search(r"[,;\t|]", title) and not _STARTS_AS_NUMBER.match(title)
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:

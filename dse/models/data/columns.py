@@ -1,5 +1,6 @@
 """Decides which columns of a table feed the model, which holds labels, and which are left out."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from dse.models.data.windows import Layout
 # Fewer rows than this rise in even steps by chance.
 _ROWS_OF_A_CLOCK = 5
 _UNIX_TIME = 1e9
+_WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+)? ?[^\d.,:/-]\D*\d?")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ def find_roles(sheet: Sheet, layout: Layout, known: set[str]) -> Roles:
     fillers = [n for n in counters if sheet.holds_numbers(n)]
     if any(0 < width - len(numeric) <= len(fillers) for width in layout.whole_widths):
         raise _too_few(sheet, layout, numeric, fillers)
+    for column in others:
+        if column not in counters and all(map(_WITH_UNIT.fullmatch, sheet.columns[column])):
+            raise InputError(
+                f"{sheet.file}, line {sheet.lines[0]}: column {sheet.title(column)} holds "
+                f"{sheet.columns[column][0]!r}. Give plain numbers, or title the column `unused`."
+            )
     fitting = [c for c in choices if layout.takes_steps_of(len(c.values), sheet.lines)]
     if not fitting:
         raise InputError(

@@ -1,5 +1,6 @@
 """Finds where a table's data starts, and which of the rows above it give titles and units."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
@@ -14,7 +15,7 @@ from dse.models.data.notation import is_number
 
 _ROWS_SAMPLED = 200
 _MOST_HEADER_ROWS = 3
-_NOT_TITLES = {"nan", "inf", "na", "null", "none", "err", "error", "ovf", "true", "false"}
+_MISSING = re.compile(r"nan|inf|n/?a|null|none|err(or)?|ovf|.* [-+]?[\d.,]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -94,14 +95,10 @@ def _is_header_of_numbers(file: Path, first: Row, below: list[Row]) -> bool:
     head = notation.parse([first.cells[n] for n in places], mark)
     steps = np.diff(head)
     ordered = bool((steps > 0).all() or (steps < 0).all())
-    for place, (cell, column) in enumerate(zip(first.cells, columns, strict=True)):
-        if is_number(cell) or cell in column:
-            continue
-        if titles.is_label(cell) or titles.is_time(cell) or titles.is_identity(cell):
-            return True
-        is_word = cell[:1].isalpha() and cell.casefold() not in _NOT_TITLES
-        if ordered and all(map(is_number, column)) and (is_word if cell else place == 0):
-            return True
+    words = {n: cell for n, cell in enumerate(first.cells) if n not in places}
+    known = (titles.is_label, titles.is_time, titles.is_identity)
+    if any(kind(cell) and cell not in columns[n] for n, cell in words.items() for kind in known):
+        return True
     values = notation.parse(cells, mark).reshape(len(places), -1).T
     if not ordered or not np.isfinite(values).all() or not np.isfinite(head).all():
         return False
@@ -110,6 +107,10 @@ def _is_header_of_numbers(file: Path, first: Row, below: list[Row]) -> bool:
     other_notation = whole and sum(map(_has_fraction, cells)) >= max(0.9 * len(cells), 1)
     far = len(body) > 2 and _lies_far_from(head, values)
     counts = whole and head.tolist() == list(range(len(head)))
+    # A word over numbers is a title, unless the rest of its row looks like a damaged sample's.
+    odd = counts or far or other_notation or (len(head) > 3 and _is_ramp(head))
+    if odd and any(all(map(is_number, columns[n])) and _may_title(n, words[n]) for n in words):
+        return True
     if len(head) > 2:
         if (counts and any(map(_has_fraction, cells))) or (other_notation and far):
             return True
@@ -126,6 +127,11 @@ def _is_header_of_numbers(file: Path, first: Row, below: list[Row]) -> bool:
             "above it, with a word for each column."
         )
     return False
+
+
+def _may_title(column: int, cell: str) -> bool:
+    """pandas leaves the title of its index empty."""
+    return cell[:1].isalpha() and not _MISSING.fullmatch(cell) if cell else column == 0
 
 
 def _lies_far_from(head: Array, values: Array) -> bool:

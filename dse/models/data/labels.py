@@ -52,13 +52,16 @@ def check_against_folder(sheet: Sheet, column: int, folder: str, reading: Readin
 
 
 def _spelt_alike(names: Sequence[str], reading: Reading) -> Iterator[str]:
-    """`Walk` and `walk.` are one class, under its commonest spelling."""
+    """`Walk` and `walk.` are one class, spelt as most of the labels are."""
 
     def key(name: str) -> str:
         return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
     spellings = {key(name): name for name in reading.class_names | reading.column_classes}
-    for name, _ in Counter(names).most_common():
+    counts = Counter(names)
+    # Capitals sort first, so a stray one must not renumber the classes.
+    capitals = 2 * sum(name[:1].isupper() for name in names) > len(names)
+    for name in sorted(counts, key=lambda name: (name[:1].isupper() != capitals, -counts[name])):
         if (usual := spellings.setdefault(key(name), name)) != name:
             reading.remark(f"The label {name!r} is taken for {usual!r}.")
     reading.column_classes |= {spellings[key(name)] for name in set(names)}

@@ -38,7 +38,8 @@ class ColumnOrder:
             by_key = dict(zip(keys, columns, strict=True))
             columns = [by_key[key] for key in self.keys]
             self._reordered = sheet.file
-            reading.remark(f"Tables whose columns were put in the order of {self._first}: #")
+            order = f"{self._first} ({_listed(self._names, [])})"
+            reading.remark(f"Tables whose columns were put in the order of {order}: #")
         if self._untitled and self._reordered:
             raise InputError(
                 f"{self._untitled} has no titles, and {self._first} and {self._reordered} order "

@@ -9,8 +9,9 @@ import numpy as np
 from dse.models.data.arrays import Array
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-# A typeset minus, and the spaces and apostrophes that group digits.
-_PLAIN = str.maketrans({"−": "-", "\u2019": None, "'": None} | dict.fromkeys("\xa0\u2009\u202f"))
+# A typeset minus, the full-width signs of Asian keyboards, and the marks that only group digits.
+_SIGNS = {"−": "-", "\uff0d": "-", "\uff0e": "."}
+_PLAIN = str.maketrans(_SIGNS | dict.fromkeys("'\u2019\xa0\u2009\u202f", ""))
 _SPACED = re.compile(r"[-+]?[1-9]\d{0,2}( \d{3})+([.,]\d+)?")
 # India groups by two digits above the thousands.
 _GROUPED = {

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from PIL.ImageFile import ImageFile
 
-_SUBFILE_TYPE, _BITS_PER_SAMPLE = 254, 258  # TIFF 6.0, section 8
+_SUBFILE_TYPE, _BITS_PER_SAMPLE, _PLANAR = 254, 258, 284  # TIFF 6.0, section 8
 _THUMBNAIL_OR_MASK = 0b101
-_DEEP_COLOUR = re.compile(r"(RGB[AX]?|[RGBA]);16([BLN])")
+_DEEP_COLOUR = re.compile(r"(RGB[AX]?);16([BLN])")
 _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if np.little_endian else "L"}
 
 
@@ -94,6 +94,11 @@ def _deep(file: Path, stored: "ImageFile") -> DeepPicture | None:
             return DeepPicture(file, np.rint(pixels * (stated / 65535)).astype(np.uint16), stated)
         return DeepPicture(
             file, pixels, 4095 if _tags(stored).get(_BITS_PER_SAMPLE) == (12,) else None
+        )
+    if _tags(stored).get(_PLANAR) == 2 and 16 in _tags(stored).get(_BITS_PER_SAMPLE, ()):
+        raise InputError(
+            f"{file} keeps its 16-bit colours in separate planes, which cannot be read. "
+            "Save it with interleaved colours, or as a PNG."
         )
     if _DEEP_COLOUR.fullmatch(str(arguments[0])):
         low = _low_bytes(file, stored.tell())

@@ -58,6 +58,8 @@ class TableReader:
 
     def _roles(self, sheet: Sheet, folder_label: str | None) -> Roles:
         roles, reading = find_roles(sheet, self._layout, set(self._order.keys)), self._reading
+        if len(roles.values) not in self._layout.whole_widths or roles.label is not None:
+            _check_commas_separate(sheet, roles)
         if roles.label is not None:
             if roles.label_is_guessed and folder_label is not None:
                 check_against_folder(sheet, roles.label, folder_label, reading)
@@ -69,3 +71,18 @@ class TableReader:
         if unused := [sheet.title(n) for n in range(len(sheet.columns)) if n not in used]:
             reading.remark(f"Columns of the table that are left out: {', '.join(unused)}.")
         return roles
+
+
+def _check_commas_separate(sheet: Sheet, roles: Roles) -> None:
+    """Lines such as `3,25` are two whole numbers, or one with a decimal comma."""
+    if sheet.header or sheet.delimiter != "," or len(sheet.columns) != 2:
+        return
+    wholes, fractions = sheet.columns
+    both_used = len({*roles.values, roles.label} - {None}) == 2
+    if both_used and all(
+        cell.isdecimal() for cell in (*(w.lstrip("-") for w in wholes), *fractions)
+    ):
+        raise InputError(
+            f"{sheet.file}, line {sheet.lines[0]}: {wholes[0]},{fractions[0]} may be one number "
+            "or two. Put a line above it with a title for each column."
+        )

@@ -66,6 +66,11 @@ def test_rows_in_time_become_windows(tmp_path):
     assert values_of(table(tmp_path, "level\n0,5\n-1,25\n2\n")) == VALUES[:1]
 
 
+def test_a_stray_capital_renumbers_no_class(tmp_path):
+    text = "x,y,z,label\n" + "".join(f"1,5,2,{name}\n" for name in ("Walk", "run", "walk"))
+    assert table(tmp_path, text).labels.tolist() == [1, 0, 1]
+
+
 def test_a_table_is_quantised_and_clipping_is_noted(tmp_path):
     dataset = table(tmp_path, "1,-2,300\n", TensorSpec("x", (1, 3), "int8", 0.5, 10))
     assert values_of(dataset) == [[12, 6, 127]]
@@ -79,6 +84,9 @@ def test_a_table_is_quantised_and_clipping_is_noted(tmp_path):
         ("1,2,3\n4,NaN,6\n", "line 2: column 2 holds 'NaN'"),
         ("x,y,z\n#DIV/0!,2.5,3\n4,5,6\n", "line 2: column 'x' holds '#DIV/0!'"),
         ("1;2;3\n#N/A;5;6\n7;8;9\n", "line 2: column 1 holds '#N/A'"),
+        ("n/a,4.5,9.5\n0.5,4.25,9\n", "line 1: column 1 holds 'n/a'"),
+        ("about 1,4.5,9.5\n0.5,4.25,9\n", "line 1: column 1 holds 'about 1'"),
+        (",4.5,9.5\n0.5,4.25,9\n", "line 1: column 1 is empty"),
         ("1,2,3\n4,5,6,7\n", "line 2: it has 4 values"),
         ("1,234;5;6\n", "1,234 may mark decimals or thousands"),
         ("1,2,3,0\n1,5,6,0\n", "has 4 columns of numbers.*`label`"),

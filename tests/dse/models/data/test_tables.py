@@ -212,12 +212,28 @@ def test_rows_of_steps_fill_a_flat_input(read):
         (text_of("x,y,z"), 6, "an empty line after every 2 rows"),
         (text_of("time,x", "{n},{x}"), 2, "column 'time' holds times"),
         (text_of("x,y,z,kind", "{x},{y},{z},1"), 24, "may or may not take column 'kind'"),
+        ("3,25\n-1,5\n" * 4, 8, "3,25 may be one number or two"),
+        (text_of("x,y,z", "{x},{y},{z} m/s2"), 8, "column 'z' holds '.* m/s2'"),
         (text_of("") * 3, 48, "an empty line after every 16 rows"),
     ],
 )
 def test_a_flat_input_is_not_filled_by_guesswork(read, text, size, message):
     with pytest.raises(InputError, match=message):
         read(text, TensorSpec("flat", (1, size)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Bench log\n\nacc 0 (g)\n0.5\n-1.25\n2.5\n",
+        "acc 0 (g)\n0,5\n-1,25\n2,5\n",
+        "0,5 -1,25 2,5\n",
+        "   0.5   -1.25    2.5\n",
+        "0.5, -1.25, 2.5, sit down\n",
+    ],
+)
+def test_spaces_and_commas_that_separate_nothing(read, text):
+    assert values_of(read(text)) == [[0.5, -1.25, 2.5]]
 
 
 def test_only_a_sample_of_a_large_table_is_sniffed(read, monkeypatch):

@@ -1,9 +1,11 @@
 """Makes state of the inputs and outputs through which a model's caller would carry it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from math import prod
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
@@ -19,7 +21,17 @@ Option = Literal["auto"] | Sequence[tuple[Port, Port]] | None
 Pairs = tuple[tuple[int, int], ...]
 """The positions of an input, and of the output that is its next value."""
 
-_BY_HAND = "Name the pairs, such as input.state: {1: 0, 2: 1} for inputs 1 and 2."
+_LISTED_CHOICES = 6
+_STATE_WORDS = {
+    *("state", "states", "hidden", "h", "hx", "cx", "cell", "cache", "mem", "memory", "history"),
+    *("prev", "previous", "past", "old", "before"),
+}
+_NEXT_WORDS = {"next", "new", "updated"}
+_MOVES = {
+    *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "QUANTIZE", "DEQUANTIZE", "PAD", "GATHER"),
+    *("SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK", "CONCATENATION", "PACK"),
+}
+_CARRIERS = _MOVES | {"ADD", "SUB", "MUL", "AFFINE", "MAXIMUM", "MINIMUM"}
 
 
 class Described(Protocol):
@@ -35,11 +47,63 @@ class Described(Protocol):
     def zero_point(self) -> int: ...
 
 
-def pair(inputs: Sequence[Described], outputs: Sequence[Described], option: Option) -> Pairs:
+@dataclass(frozen=True)
+class Flow:
+    """How values pass through a model. A tensor may be known by any key."""
+
+    inputs: Sequence[Hashable]
+    outputs: Sequence[Hashable]
+    steps: Sequence[tuple[str, Sequence[Hashable], Hashable]]
+    """Each operator in order, with its TFLite name, its inputs and its output."""
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        steps = [
+            (layer.operator, [t.index for _, t in layer.activations], layer.output.index)
+            for layer in graph.layers
+        ]
+        return cls([t.index for t in graph.inputs], [t.index for t in graph.outputs], steps)
+
+    def carries(self, i: int, o: int) -> bool:
+        """Whether the input reaches the output past all weights, as a gated cell's state does."""
+        return self.inputs[i] in self._origins(o, _CARRIERS)
+
+    def reuses(self, o: int) -> bool:
+        """Whether the model goes on to compute with the output's values. A result is an end."""
+        same = self._origins(o, _MOVES)
+        return any(kind not in _MOVES and same.intersection(read) for kind, read, _ in self.steps)
+
+    def _origins(self, o: int, kinds: set[str]) -> set[Hashable]:
+        origins = {self.outputs[o]}
+        for kind, read, written in reversed(self.steps):
+            if kind in kinds and written in origins:
+                origins.update(read)
+        return origins
+
+
+class DoubtfulPairsError(ConfigError):
+    """`auto` found several ways to pair, and too little to choose by."""
+
+    def __init__(self, doubt: str, choices: Sequence[tuple[str, Mapping[int, int]]] = ()) -> None:
+        self.doubt, self.choices = doubt, choices
+        super().__init__(self.message(lambda pairs: f"-u 'input.state={pairs}'"))
+
+    def message(self, spell: Callable[[Mapping[int, int]], str]) -> str:
+        """Return the message, with each choice spelt as the caller's option."""
+        lines = [f"  {names}: {spell(pairs)}" for names, pairs in self.choices]
+        return "\n".join([self.doubt, *lines])
+
+
+def pair(
+    inputs: Sequence[Described],
+    outputs: Sequence[Described],
+    option: Option,
+    flow: Flow | None = None,
+) -> Pairs:
     if option is None:
         return ()
     if option == "auto":
-        return _matched(inputs, outputs)
+        return _Matcher(inputs, outputs, flow).pairs()
     pairs = sorted((_find(inputs, i, "input"), _find(outputs, o, "output")) for i, o in option)
     for i, o in pairs:
         if not _alike(inputs[i], outputs[o]):
@@ -60,7 +124,7 @@ def shown_outputs(count: int, pairs: Pairs) -> list[int]:
 
 
 def pair_states(graph: Graph, option: Option) -> Graph:
-    pairs = pair(graph.inputs, graph.outputs, option)
+    pairs = pair(graph.inputs, graph.outputs, option, Flow.of(graph))
     if not pairs:
         return graph
     editor, states, feedback = Editor(graph), [], []
@@ -93,29 +157,122 @@ def _requantized(editor: Editor, written: Tensor, read: Tensor) -> Tensor:
     return editor.emit("QUANTIZE", op, (written,), editor.tensor(read, *written.shape), None)
 
 
-def _matched(inputs: Sequence[Described], outputs: Sequence[Described]) -> Pairs:
-    """Each input takes the one output of its size, or of those the one with its quantisation."""
-    candidates = {}
-    for i, tensor in enumerate(inputs):
-        alike = [o for o, output in enumerate(outputs) if _alike(tensor, output)]
-        same = [o for o in alike if _quantization(outputs[o]) == _quantization(tensor)]
-        if alike:
-            candidates[i] = same or alike
-    if len(candidates) == len(inputs):
-        del candidates[0]  # The data, as when a mask has the size of the spectrum.
-    if not candidates:
-        raise ConfigError(
-            "input.state: no output has the size and type of an input beside the data. "
-            "Leave it out: this model does not hand its state to its caller."
-        )
-    taken = [choices[0] for choices in candidates.values()]
-    for i, choices in candidates.items():
-        if len(choices) > 1 or taken.count(choices[0]) > 1:
+class _Matcher:
+    """Sizes say what could be paired. Names, scales and the flow of values say what should be."""
+
+    def __init__(
+        self, inputs: Sequence[Described], outputs: Sequence[Described], flow: Flow | None
+    ) -> None:
+        self.inputs, self.outputs, self.flow = inputs, outputs, flow
+        self.fitting = {
+            i: sorted(alike, key=lambda o: self._likeness(i, o), reverse=True)
+            for i, tensor in enumerate(inputs)
+            if (alike := [o for o, output in enumerate(outputs) if _alike(tensor, output)])
+        }
+
+    def pairs(self) -> Pairs:
+        if not self.fitting or len(self.inputs) == 1:
             raise ConfigError(
-                f"input.state: it is unclear which output is the next value of input "
-                f"{_named(i, inputs[i])}. {_BY_HAND} dse inspect lists both sides."
+                "input.state: no output has the size and type of an input beside the data. "
+                "Leave it out: this model does not hand its state to its caller."
             )
-    return tuple(zip(candidates, taken, strict=True))
+        candidates = {i: self._best(i) for i in self.fitting}
+        if 0 in candidates and len(candidates) > 1 and self._first_is_data(candidates):
+            del candidates[0]  # As when a mask has the size of the spectrum.
+        if len(candidates) == len(self.inputs):
+            raise self._doubt("which input takes the data, as each fits an output")
+        taken = [choices[0] for choices in candidates.values()]
+        is_only_way = len(self.fitting) == 1 and 0 not in self.fitting
+        for i, (o, *others) in candidates.items():
+            described = _named(i, self.inputs[i])
+            if others or taken.count(o) > 1:
+                raise self._doubt(f"which output is the next value of input {described}")
+            if not is_only_way and not self._is_state(i, o):
+                raise self._doubt(f"whether input {described} is state or data")
+        return tuple(zip(candidates, taken, strict=True))
+
+    def _best(self, i: int) -> list[int]:
+        """Return the outputs that the input's name or else its scale singles out, or all."""
+        fitting = self.fitting[i]
+        if called_next := [o for o in fitting if self._is_called_next(i, o)]:
+            return called_next
+        same = [o for o in fitting if self._has_same_scale(i, o)]
+        # Any two results of a tanh share a scale, so it must not overrule what else is known.
+        is_contradicted = len(same) == 1 and any(
+            self._shared_words(i, o) > self._shared_words(i, same[0])
+            or (self._carries(i, o) and not self._carries(i, same[0]))
+            for o in fitting
+        )
+        return fitting if is_contradicted or not same else same
+
+    def _first_is_data(self, candidates: Mapping[int, list[int]]) -> bool:
+        named = {i for i, choices in candidates.items() if self._is_called_state(i, choices[0])}
+        if named == candidates.keys() - {0}:
+            return True
+        own = {*candidates[0]}.difference(*(each for i, each in candidates.items() if i))
+        could_be_state = any(self._carries(0, o) or self._reuses(o) for o in own)
+        return bool(own) and 0 not in named and not could_be_state
+
+    def _is_state(self, i: int, o: int) -> bool:
+        is_kept = self._carries(i, o) or self._has_same_scale(i, o)
+        return self._is_called_state(i, o) or (is_kept and self._reuses(o))
+
+    def _is_called_state(self, i: int, o: int) -> bool:
+        return self._is_called_next(i, o) or not _STATE_WORDS.isdisjoint(_words(self.inputs[i]))
+
+    def _is_called_next(self, i: int, o: int) -> bool:
+        before, after = _words(self.inputs[i]), _words(self.outputs[o])
+        return before != after and before == [word for word in after if word not in _NEXT_WORDS]
+
+    def _shared_words(self, i: int, o: int) -> int:
+        shared = {*_words(self.inputs[i])} & {*_words(self.outputs[o])}
+        return sum(not word.isdecimal() for word in shared)
+
+    def _has_same_scale(self, i: int, o: int) -> bool:
+        read = self.inputs[i]
+        is_quantized = str(read.dtype) in ("int8", "uint8", "int16")
+        return is_quantized and _quantization(read) == _quantization(self.outputs[o])
+
+    def _carries(self, i: int, o: int) -> bool:
+        return self.flow is not None and self.flow.carries(i, o)
+
+    def _reuses(self, o: int) -> bool:
+        return self.flow is not None and self.flow.reuses(o)
+
+    def _likeness(self, i: int, o: int) -> tuple[int, ...]:
+        """It orders the choices that a refusal lists."""
+        named = self._is_called_next(i, o), self._shared_words(i, o)
+        return *named, self._has_same_scale(i, o), self._carries(i, o), self._reuses(o)
+
+    def _doubt(self, question: str) -> DoubtfulPairsError:
+        called_state = {i for i, each in self.fitting.items() if self._is_called_state(i, each[0])}
+        order = sorted(self.fitting, key=lambda i: (i not in called_state, i == 0))
+        ways = (way for way in self._ways(order, {}) if way)
+        choices = [
+            (", ".join(f"{self.inputs[i].name} ← {self.outputs[o].name}" for i, o in w.items()), w)
+            for w in islice(ways, _LISTED_CHOICES)
+        ]
+        return DoubtfulPairsError(
+            f"input.state: it is unclear {question}. Name each state's input and output by "
+            "position, as one of these does:",
+            choices,
+        )
+
+    def _ways(self, open_inputs: list[int], chosen: dict[int, int]) -> Iterator[dict[int, int]]:
+        """Yield every pairing, the likeliest first."""
+        if not open_inputs:
+            yield dict(sorted(chosen.items()))
+            return
+        i, *rest = open_inputs
+        # One input must stay the data, so the last gets no output if all the others have one.
+        for o in self.fitting[i] if len(chosen) < len(self.inputs) - 1 else ():
+            if o not in chosen.values():
+                yield from self._ways(rest, chosen | {i: o})
+        yield from self._ways(rest, chosen)
+
+
+def _words(tensor: Described) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", tensor.name)]
 
 
 def _find(tensors: Sequence[Described], port: Port, side: str) -> int:

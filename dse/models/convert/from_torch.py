@@ -16,6 +16,8 @@ import numpy as np
 from dse.errors import InputError
 from dse.models.convert.network import Array, Shape
 from dse.models.convert.source import Source, first_line, require
+from dse.models.convert.states import Overwritten
+from dse.models.convert.variables import with_variables
 
 
 def load_pt2(path: Path, shapes: Mapping[str, Shape], outputs: Sequence[str]) -> Source:
@@ -47,8 +49,13 @@ def load_module(
         raise InputError(f"To convert {name}, give example_inputs: the arguments of one call.")
     arguments = examples if isinstance(examples, tuple | list) else [examples]
     arguments = [torch.as_tensor(a).cpu() if hasattr(a, "shape") else a for a in arguments]
+    from dse.models.convert.torch_state import refuse_attributes, unrecorded_state
+
     with _quietly(f"torch.export cannot trace {name}"):
-        program = torch.export.export(copy.deepcopy(module).cpu().eval(), tuple(arguments))
+        module = copy.deepcopy(module).cpu().eval()
+        if attributes := unrecorded_state(module, arguments):
+            raise refuse_attributes(name, attributes)
+        program = torch.export.export(module, tuple(arguments))
     return _import_program(program, name, shapes, outputs)
 
 
@@ -58,45 +65,56 @@ def _import_program(
     torch, trees = require("torch", "torch"), require("torch.utils._pytree", "torch")
     require("onnxscript", "torch")
     from dse.models.convert.from_onnx import import_onnx
+    from dse.models.convert.torch_state import Step, check_program
 
-    if _is_training(program):
-        raise InputError(f"{name} was exported in training mode. Call eval() and export it again.")
-    signature = program.graph_signature
-    output_names = _output_names(program, trees)
+    check_program(program, name)
+    with _quietly(f"PyTorch cannot run {name}"):
+        step = Step(program, name, shapes)
+    overwritten = [f"{key}_next" for key in step.overwritten]
+    returned = _output_names(program, trees) + overwritten
+    reads = [f"self.{key}" if key in step.inputs + returned else key for key in step.variables]
+    states = {read: f"{read}/next" for read in reads}
+    input_names, output_names = step.inputs + reads, returned + list(states.values())
     with _quietly(f"PyTorch cannot export {name} to ONNX"):
-        model = torch.onnx.export(program, output_names=output_names, verbose=False).model_proto
-    source = import_onnx(model, name, shapes, outputs)
+        model = torch.onnx.export(step.export(), verbose=False).model_proto
+        _name_ports(model.graph, input_names, output_names)
+
+    source = import_onnx(model, name, shapes, outputs or returned, states)
+    ports = [Overwritten(**vars(p)) if p.name in overwritten else p for p in source.outputs]
+    firsts = [each.numpy() for each in step.variables.values()]
+    source = replace(source, outputs=tuple(ports))
+    source = with_variables(source, dict(zip(states.items(), firsts, strict=True)))
     if any(port.name not in output_names for port in source.outputs):
         return source  # PyTorch cannot stop at an inner tensor; its ONNX export can.
 
     def run(samples: Sequence[Sequence[Array]]) -> list[list[Array]]:
-        module, results = program.module(), []
-        leaves = trees.tree_leaves(program.example_inputs)
+        results = []
         for sample in samples:
             given = {port.name: values for port, values in zip(source.inputs, sample, strict=True)}
-            flat = [
-                torch.tensor(given[key], dtype=leaf.dtype) if key in given else leaf
-                for key, leaf in zip(signature.user_inputs, leaves, strict=True)
+            arguments = [
+                torch.tensor(given[key], dtype=example.dtype) if key in given else example
+                for key, example in zip(input_names, step.examples, strict=True)
             ]
-            args, kwargs = trees.tree_unflatten(flat, program.call_spec.in_spec)
-            with _quietly(f"PyTorch cannot run {name}"), torch.no_grad():
-                returned = trees.tree_leaves(module(*args, **kwargs))
-            named = dict(zip(output_names, returned, strict=True))
+            with _quietly(f"PyTorch cannot run {name}"):
+                named = dict(zip(output_names, step(*arguments), strict=True))
             results.append([np.array(named[port.name].numpy()) for port in source.outputs])
         return results
 
     return replace(source, framework="PyTorch", run=run)
 
 
-def _is_training(program: Any) -> bool:
-    for node in program.graph.nodes:
-        target = str(node.target)
-        if node.op == "call_function" and ("batch_norm" in target or "dropout" in target):
-            names = [argument.name for argument in node.target._schema.arguments]
-            values = dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
-            if values.get("training") or (values.get("train") and values.get("p")):
-                return True
-    return False
+def _name_ports(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    """PyTorch's own `output_names` can give an output the name that an inner tensor has too."""
+    from onnx import helper
+
+    from dse.models.convert.from_onnx.expansions import rename_values
+
+    names = {name: f"{name}/inner" for name in (*inputs, *outputs)}
+    names |= {value.name: name for value, name in zip(graph.input, inputs, strict=True)}
+    rename_values(graph, names)
+    for value, name in zip(graph.output, outputs, strict=True):
+        graph.node.append(helper.make_node("Identity", [value.name], [name]))
+        value.name = name
 
 
 def _output_names(program: Any, trees: Any) -> list[str]:
@@ -106,6 +124,8 @@ def _output_names(program: Any, trees: Any) -> list[str]:
     fields = returned._asdict() if hasattr(returned, "_asdict") else returned
     if isinstance(fields, Mapping) and list(fields.values()) == own:
         own = [str(key) for key in fields]
+    results = program.graph_signature.user_outputs
+    own = [name for name, result in zip(own, results, strict=True) if result is not None]
     taken = list(program.graph_signature.user_inputs)
     for index, name in enumerate(own):
         own[index] = f"{name}_{index}" if name in taken else name
@@ -122,6 +142,8 @@ def _quietly(failure: str) -> Iterator[None]:
         with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
+    except InputError:
+        raise
     except Exception as error:
         cause: BaseException = error
         while cause.__cause__:

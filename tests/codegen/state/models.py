@@ -84,7 +84,7 @@ class Stateful(Network):
             **shown,
         )
 
-    def svdf(self, x, units, rank, memory, dtype):
+    def svdf(self, x, units, rank, memory, dtype, zero_point=0):
         filters, wide = units * rank, dtype == "int16"
         scale, tap_scale = (0.0004, 0.00001) if wide else (0.05, 0.003)
         inputs = [
@@ -92,7 +92,7 @@ class Stateful(Network):
             self.weights((filters, x.shape[1]), 0.02 / x.shape[1] ** 0.5),
             self.weights((filters, memory), tap_scale, dtype, 30000 if wide else 127),
             self.weights([units], scale * tap_scale, "int32", 3000),
-            self.state_tensor(filters * memory, dtype, scale),
+            self.state_tensor(filters * memory, dtype, scale, zero_point),
         ]
         reals = self.rng.uniform(-3, 3, (len(x.samples), 1, units))
         return self.operator("SVDF", inputs, reals, {"rank": rank})

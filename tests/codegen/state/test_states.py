@@ -8,7 +8,7 @@ from codegen.operators.loop import Loop
 from dse.models import oracle
 from dse.models.make import Network
 from dse.models.stepping import describe_steps
-from dse.models.tflite_writer import Writer
+from dse.models.tflite_writer import Quantization, Writer
 from tests.codegen.harness import CortexM4, Host, assert_exact, differences, varied_steps
 from tests.codegen.state import models
 
@@ -148,6 +148,32 @@ def test_unrolled_steps_become_one_loop(options):
 def test_flash_does_not_grow_with_the_steps():
     short, long = (planned(models.make(models.unrolled, steps=n)).flash_bytes for n in (20, 200))
     assert long < 1.1 * short
+
+
+def svdf_with_a_zero_point():
+    """One filter that passes its input on, through a state whose zero point is 100."""
+    net = models.Stateful()
+    x, write = net.input((1, 1), scale=1.0, zero_point=0), net.writer.constant
+    one = write("one", np.ones((1, 1), np.int8), Quantization(1.0))
+    bias = write("bias", np.zeros(1, np.int32), Quantization(1.0))
+    inputs = [x, one, one, bias, net.state_tensor(1, "int8", 1.0, 100)]
+    return net.build(net.operator("SVDF", inputs, x.samples, {"rank": 1}, scale=2.0, zero_point=0))
+
+
+def svdf_outputs(runtime):
+    model = svdf_with_a_zero_point()
+    return [runtime.run(model, [np.int8([[x]])]).outputs[0].item() for x in (-128, 20, 26, 28, 126)]
+
+
+def test_an_svdfs_state_saturates_after_its_zero_point_is_added():
+    assert svdf_outputs(oracle) == [-64, 10, 13, 14, 14]
+    assert_exact(svdf_with_a_zero_point())
+
+
+def test_tflite_micro_wraps_that_state_instead():
+    pytest.importorskip("tflite_micro", reason="its wheel exists only for Linux on x86-64")
+    with oracle.Oracle(backend="tests.dse.models.oracle.micro") as micro:
+        assert svdf_outputs(micro) == [-64, 10, 13, -114, -65]
 
 
 def assert_as_tflite_micro(model):

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnx.inliner
 
 from dse.errors import InputError
+from dse.models.convert import codes
 from dse.models.convert.advice import explain
 from dse.models.convert.from_onnx import (  # noqa: F401 (they register)
     arithmetic,
@@ -19,13 +22,23 @@ from dse.models.convert.from_onnx import (  # noqa: F401 (they register)
     windows,
 )
 from dse.models.convert.from_onnx.builder import TRANSLATIONS, Builder
-from dse.models.convert.from_onnx.file import opset, prepare, read_model
-from dse.models.convert.from_onnx.folding import fold
+from dse.models.convert.from_onnx.file import invalidity, opset, prepare, read_model
+from dse.models.convert.from_onnx.folding import MisfitError, fold
 from dse.models.convert.from_onnx.graph import Node, StaticGraph
-from dse.models.convert.from_onnx.layout import CHANNELS_LAST, Value
+from dse.models.convert.from_onnx.layout import CHANNELS_LAST, Value, arrange
 from dse.models.convert.from_onnx.reference import evaluator
-from dse.models.convert.from_onnx.upgrade import upgrade
-from dse.models.convert.network import BYTE_INPUTS, REAL, Array, Port, Shape, Tensor, tensor_type
+from dse.models.convert.from_onnx.upgrade import NEWEST_UPGRADED, standardize, upgrade
+from dse.models.convert.network import (
+    BYTE_INPUTS,
+    REAL,
+    Array,
+    Port,
+    Shape,
+    Tensor,
+    constant,
+    tensor_type,
+)
+from dse.models.convert.operations import elementwise
 from dse.models.convert.source import Source, UnsupportedError, first_line, refuse_nodes
 
 _ON_MAPS = (
@@ -33,37 +46,74 @@ _ON_MAPS = (
     *("DepthToSpace", "SpaceToDepth"),
 )
 _CHANGE_AXES = (*movement.RESHAPES, "Transpose", "Gemm", "MatMul", "LSTM", "GRU", "RNN")
-_TAKE_BYTES = (*movement.RESHAPES, "Transpose", "Identity", "Cast", "DequantizeLinear")
+# These only move codes or choose among them, so their results lie on their input's grid.
+_KEEP_CODES = (
+    *(*movement.RESHAPES, "Transpose", "Identity", "Gather", "Slice", "Split", "Pad", "Tile"),
+    *("MaxPool", "ReduceMax", "ReduceMin", "Resize", "DepthToSpace", "SpaceToDepth"),
+)
+_TAKE_BYTES = (*_KEEP_CODES, "ArgMax", "ArgMin", "Cast", "CastLike", "DequantizeLinear")
 _TAKE_INDICES = (
-    *(*_TAKE_BYTES, *arithmetic.BROADCASTING),
-    *("Not", "CastLike", "Gather", "Slice", "Split", "Concat", "Expand"),
+    *(*movement.RESHAPES, *arithmetic.BROADCASTING, "Transpose", "Identity", "Cast", "CastLike"),
+    *("DequantizeLinear", "Not", "Gather", "Slice", "Split", "Concat", "Expand"),
 )
 
 
 def load_onnx(path: Path, shapes: Mapping[str, Shape], outputs: Sequence[str]) -> Source:
     try:
-        return import_onnx(read_model(path), str(path), shapes, outputs)
+        model = read_model(path)
     except (InputError, OSError):
         raise
     except Exception as error:
-        # onnx's checker passes much that is malformed, and its parts then raise what they like.
         raise InputError(
             f"{path} is not a valid ONNX model: {first_line(error)}. Export it again."
         ) from error
+    return import_onnx(model, str(path), shapes, outputs, {})
 
 
 def import_onnx(
-    model: onnx.ModelProto, name: str, shapes: Mapping[str, Shape], outputs: Sequence[str]
+    model: onnx.ModelProto,
+    name: str,
+    shapes: Mapping[str, Shape],
+    outputs: Sequence[str],
+    states: Mapping[str, str],
 ) -> Source:
+    """`states` names inputs whose next values are outputs too, wherever those inputs are read."""
     names = frozenset(each for node in model.graph.node for each in node.output)
-    if model.functions:
-        model = onnx.inliner.inline_local_functions(model)
-    model = prepare(upgrade(model), name, shapes, outputs)
-    graph = fold(model, name, TRANSLATIONS)
-    maps = _feature_maps(graph)
-    builder = Builder(graph, maps)
-    inputs = tuple(_add_input(builder, each, name) for each in graph.inputs)
+    try:
+        if model.functions:
+            model = onnx.inliner.inline_local_functions(model)
+        model = prepare(model, name, shapes, outputs, states)
+        return _import(model, name, names, states)
+    except InputError:
+        raise
+    except Exception as error:
+        # onnx's checker passes much that is malformed, and its parts then raise what they like.
+        raise _blame(model, name, error) from error
+
+
+def _blame(model: onnx.ModelProto, name: str, error: Exception) -> InputError:
+    """The file is at fault only if ONNX itself says so of the nodes that the file has."""
+    if (cause := invalidity(model)) is None:
+        return InputError(
+            f"dse failed to translate {name}, in which ONNX's checks find no fault: "
+            f"{first_line(error)}. Please report this. Meanwhile, dse convert --outputs can end "
+            "the model before the layer that causes it."
+        )
+    if isinstance(error, MisfitError):
+        return InputError(f"{error}. Check --input-shape, or export it again.")
+    return InputError(f"{name} is not a valid ONNX model: {cause}. Export it again.")
+
+
+def _import(
+    model: onnx.ModelProto, name: str, names: frozenset[str], states: Mapping[str, str]
+) -> Source:
+    graph = fold(upgrade(model), name, TRANSLATIONS)
+    builder = Builder(graph, _feature_maps(graph, states))
+    inputs = tuple(_add_input(builder, each, name, each in states) for each in graph.inputs)
     _translate(builder, name, names)
+    for read, written in states.items():
+        if written in graph.constants:
+            _set_to_constant(builder, read, written)
     ports = tuple(_output_port(builder, each, name) for each in graph.outputs)
     try:
         placed = [
@@ -74,18 +124,32 @@ def import_onnx(
         raise InputError(f"An output of {name} cannot be put in order: {error}.") from error
     builder.network.set_outputs(placed)
 
+    @cache
+    def runtime() -> Any:
+        return evaluator(standardize(model).graph, opset(model) or NEWEST_UPGRADED)
+
     def run(samples: Sequence[Sequence[Array]]) -> list[list[Array]]:
         try:
-            runtime = evaluator(model.graph, opset(model))
             with np.errstate(all="ignore"):
-                return [runtime.run(None, _feeds(graph, sample)) for sample in samples]
+                return [runtime().run(None, _feeds(graph, sample)) for sample in samples]
         except Exception as error:
+            takes_indices = any(each.dtype == "int32" for each in builder.network.inputs)
+            cure = "Check that the samples' indices, such as tokens, are within their tables"
             raise InputError(
-                f"ONNX's reference runtime cannot run {name}: {first_line(error)}. "
-                "Check the samples, such as that tokens are within the embedding's table."
+                f"dse cannot compute what {name} gives in ONNX, to compare with: "
+                f"{first_line(error)}. {cure if takes_indices else 'Please report this'}."
             ) from error
 
     return Source(name, "ONNX", builder.network, inputs, ports, run, names)
+
+
+def _set_to_constant(builder: Builder, read: str, written: str) -> None:
+    """A state such as a flag has a constant for its next value, which a layer must still write."""
+    network, layout = builder.network, builder.usual_layout(read)
+    tensor = builder.place(builder.values[read], layout)
+    value = constant(arrange(builder.graph.constants[written], layout))
+    zeros = elementwise(network, "MUL", [tensor, constant(0 * value.values)], f"{written}/zeros")
+    builder.values[written] = Value.of(elementwise(network, "ADD", [zeros, value], written), layout)
 
 
 def _feeds(graph: StaticGraph, sample: Sequence[Array]) -> dict[str, Array]:
@@ -93,9 +157,12 @@ def _feeds(graph: StaticGraph, sample: Sequence[Array]) -> dict[str, Array]:
     return {name: values.astype(graph.dtypes[name]) for name, values in named}
 
 
-def _feature_maps(graph: StaticGraph) -> set[str]:
+def _feature_maps(graph: StaticGraph, states: Mapping[str, str]) -> set[str]:
     """The values with channels on axis 1: those that share their axes with a convolution's."""
     linked: dict[str, list[str]] = defaultdict(list)
+    for read, written in states.items():
+        linked[read].append(written)
+        linked[written].append(read)
     pending: list[str] = []
     for node in graph.nodes:
         shape = graph.shapes.get(node.outputs[0], ())
@@ -117,7 +184,7 @@ def _feature_maps(graph: StaticGraph) -> set[str]:
     return maps
 
 
-def _add_input(builder: Builder, name: str, model: str) -> Port:
+def _add_input(builder: Builder, name: str, model: str, is_state: bool) -> Port:
     dtype, is_map = builder.graph.dtypes[name], name in builder.feature_maps
     if dtype.kind not in "fiu":
         raise InputError(f"Input {name} of {model} is {dtype}: it must be float or an integer.")
@@ -132,7 +199,8 @@ def _add_input(builder: Builder, name: str, model: str) -> Port:
     tensor = Tensor(port.name, shape, quantization=BYTE_INPUTS.get(dtype.name))
     readers = [node for node in builder.graph.nodes if name in node.inputs]
     # Keras gives an Embedding its tokens as floats, which a scale would blur.
-    if not tensor.quantization and (dtype.kind != "f" or all(map(_casts_to_indices, readers))):
+    holds_tokens = not is_state and all(map(_casts_to_indices, readers))
+    if not tensor.quantization and (dtype.kind != "f" or holds_tokens):
         tensor.dtype = "int32"
     builder.network.inputs.append(tensor)
     builder.values[name] = Value.of(tensor, layout)
@@ -183,10 +251,10 @@ def _translate(builder: Builder, model: str, names: frozenset[str]) -> None:
             cut += [name for name in node.inputs if name in builder.values and name not in lost]
         # Stand-ins let the later nodes be checked too.
         for name in lost.intersection(node.outputs, graph.shapes) - set(builder.values):
-            shape = graph.shapes[name]
-            builder.values[name] = Value.in_order(
-                Tensor(name, shape, dtype=tensor_type(graph.dtypes[name]))
-            )
+            grid = BYTE_INPUTS.get(graph.dtypes[name].name)
+            dtype = REAL if grid else tensor_type(graph.dtypes[name])
+            stand_in = Tensor(name, graph.shapes[name], quantization=grid, dtype=dtype)
+            builder.values[name] = Value.in_order(stand_in)
     if problems:
         ends = [name for name in cut + graph.outputs if name in names and name not in lost]
         raise refuse_nodes(model, list(dict.fromkeys(problems)), list(dict.fromkeys(ends)))
@@ -200,13 +268,16 @@ def _translate_node(builder: Builder, node: Node) -> None:
     if not all(name in builder.values for name in variables):
         return  # It follows a node that is listed already.
     for name in variables:
-        takers = _TAKE_BYTES if builder.values[name].tensor.dtype == REAL else _TAKE_INDICES
-        if graph.dtypes[name].kind != "f" and node.operator not in takers:
-            raise UnsupportedError(f"its input {name!r} is {graph.dtypes[name]}, not float")
+        dtype, is_codes = graph.dtypes[name], builder.values[name].tensor.dtype == REAL
+        if dtype.kind != "f" and node.operator not in (_TAKE_BYTES if is_codes else _TAKE_INDICES):
+            cure = "Cast it to float first" + ", or dequantise it" * is_codes
+            raise UnsupportedError(f"its input {name!r} is {dtype}, not float; {cure}")
     if node.outputs[0] and 0 in builder.shape(node):
         raise UnsupportedError("its output is empty; is the model's input large enough?")
     results = TRANSLATIONS[node.operator](builder, node)
     values = results if isinstance(results, list) else [results]
+    if node.operator in _KEEP_CODES and (grid := builder.grid(node)):
+        values = [Value(codes.pin(builder.network, v.tensor, grid), v.positions) for v in values]
     for name in filter(None, node.outputs[len(values) :]):
         if name in graph.outputs or any(name in reader.inputs for reader in graph.nodes):
             raise UnsupportedError(f"its further output {name!r} is used")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dse.models.convert import operations
+from dse.models.convert import codes, operations
 from dse.models.convert.from_onnx.builder import Builder, translates
 from dse.models.convert.from_onnx.graph import Node
 from dse.models.convert.from_onnx.layout import Value
@@ -38,7 +38,7 @@ BROADCASTING = {
     },
     **{"Sum": "ADD", "Mean": "ADD", "Max": "MAXIMUM", "Min": "MINIMUM", "Where": "SELECT_V2"},
     **{"LessOrEqual": "LESS_EQUAL", "GreaterOrEqual": "GREATER_EQUAL"},
-    **{"And": "LOGICAL_AND", "Or": "LOGICAL_OR"},
+    **{"And": "LOGICAL_AND", "Or": "LOGICAL_OR", "Mod": "FLOOR_MOD"},
 }
 
 
@@ -171,6 +171,8 @@ def _broadcasting(builder: Builder, node: Node) -> Value:
             operands.append(constant(_beside(lead, values, values.dtype)))
     if kind == "DIV" and operands[0].dtype == "int32":
         raise UnsupportedError("it divides integers")
+    if node.attributes.get("fmod"):
+        raise UnsupportedError("TFLite's remainder has the divisor's sign; use % in place of fmod")
     if kind in ("ADD", "MUL", "MAXIMUM", "MINIMUM"):
         operands.sort(key=lambda tensor: tensor.data is not None)
         result = reduce(lambda left, right: _apply(builder, node, kind, left, right), operands)
@@ -193,24 +195,17 @@ def _quantization(builder: Builder, node: Node, stored: str) -> Quantization:
     return Quantization(scale.item(), int(zero_point.item()) - (128 if dtype == np.uint8 else 0))
 
 
-def _pin(builder: Builder, node: Node, value: Value, quantization: Quantization) -> Value:
-    pinned = _pointwise(builder, node, "QUANTIZE", value)
-    pinned.tensor.quantization = quantization
-    return pinned
-
-
 @translates("QuantizeLinear")
 def _quantize(builder: Builder, node: Node) -> Value:
-    return _pin(builder, node, builder.value(node), _quantization(builder, node, node.outputs[0]))
+    pinned = _pointwise(builder, node, "QUANTIZE", builder.value(node))
+    pinned.tensor.quantization = _quantization(builder, node, node.outputs[0])
+    return pinned
 
 
 @translates("DequantizeLinear")
 def _dequantize(builder: Builder, node: Node) -> Value:
     value, new = builder.value(node), _quantization(builder, node, node.inputs[0])
-    old = value.tensor.quantization
-    if old is None:
+    if value.tensor.quantization is None:
         raise UnsupportedError("its input must come straight from a QuantizeLinear")
-    if old == new:
-        return value
-    offset = (old.zero_point - new.zero_point) * new.scale
-    return _pin(builder, node, affine(builder, node, value, new.scale / old.scale, offset), new)
+    tensor = codes.reinterpret(builder.network, value.tensor, new, node.outputs[0])
+    return Value(tensor, value.positions)

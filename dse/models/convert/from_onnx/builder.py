@@ -17,6 +17,7 @@ from dse.models.convert.from_onnx.layout import (
     plain,
 )
 from dse.models.convert.network import (
+    BYTE_INPUTS,
     Array,
     Network,
     Quantization,
@@ -53,6 +54,12 @@ class Builder:
         if self.is_constant(node, index):
             raise UnsupportedError(f"its input {node.inputs[index]!r} must not be a constant")
         return self.values[node.inputs[index]]
+
+    def grid(self, node: Node) -> Quantization | None:
+        """Return what the node's first input stands for, if it is quantised codes or bytes."""
+        value = self.values.get(node.inputs[0])
+        is_bytes = value and self.graph.dtypes[node.inputs[0]].name in BYTE_INPUTS
+        return value.tensor.quantization if value and is_bytes else None
 
     def is_constant(self, node: Node, index: int) -> bool:
         return node.inputs[index] in self.graph.constants

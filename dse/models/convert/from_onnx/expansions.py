@@ -10,10 +10,12 @@ from onnx import helper
 
 from dse.models.convert.from_onnx.graph import StaticGraph
 from dse.models.convert.from_onnx.rewriting import Replacement
-from dse.models.convert.network import Step
+from dse.models.convert.network import Array, Step
 from dse.models.convert.recurrent import too_long
 from dse.models.convert.source import MAX_NODES, UnsupportedError
 
+# TFLite Micro joins no more tensors than this.
+_MOST_RUNS = 10
 # What comes before and after the sum.
 _SUMS = {
     "ReduceL1": ("Abs", "Identity"),
@@ -36,6 +38,8 @@ def expand(
         new.finish("Identity", np.zeros(graph.shapes[new.inputs[0]], bool))  # int8 has neither.
     elif operator == "Einsum" and len(new.inputs) == 2:
         _einsum(new, graph)
+    elif operator in ("ScatterND", "ScatterElements"):
+        _scatter(new, graph)
     elif operator == "ReduceLogSumExp":
         _log_sum_exp(new)
     elif operator in _SUMS:
@@ -44,6 +48,50 @@ def expand(
         axes = new.attributes.pop("axes", new.input(1))
         new.finish(after, new.add("ReduceSum", terms, axes, **new.attributes))
     return new.nodes or None
+
+
+def _scatter(new: Replacement, graph: StaticGraph) -> None:
+    """An assignment to fixed places, as in x[:, :2] = y, joins parts of the old and the new."""
+    old, places, updates = new.inputs
+    if places not in graph.constants or new.attributes.get("reduction", "none") != "none":
+        return
+    shape, indices = graph.shapes[old], graph.constants[places]
+    if new.node.op_type == "ScatterND":
+        axis, where = 0, tuple(np.moveaxis(indices, -1, 0))
+    else:
+        axis = new.attributes.get("axis", 0) % len(shape)
+        grids = np.indices(indices.shape)
+        where = *grids[:axis], indices, *grids[axis + 1 :]
+    # Each element's position among the old values and, after those, the updates.
+    size, count = math.prod(shape), math.prod(graph.shapes[updates])
+    sources = np.arange(size).reshape(shape)
+    sources[where] = size + np.arange(count).reshape(graph.shapes[updates])
+
+    rows, rest = divmod(count * shape[axis], size)
+    block = (*shape[:axis], rows, *shape[axis + 1 :])
+    if not rest:
+        parts = np.arange(size).reshape(shape), size + np.arange(count).reshape(block)
+        joined = np.moveaxis(np.concatenate(parts, axis), axis, 0).reshape(shape[axis] + rows, -1)
+        wanted = np.moveaxis(sources, axis, 0).reshape(shape[axis], -1)
+        picks = np.minimum(np.searchsorted(joined[:, 0], wanted[:, 0]), len(joined) - 1)
+        if np.array_equal(joined[picks], wanted):
+            updates = new.add("Reshape", updates, block)
+            new.finish("Identity", _picked(new, (old, updates), shape[axis], picks, axis))
+            return
+    old, updates = (new.add("Reshape", each, [-1]) for each in (old, updates))
+    new.finish("Reshape", _picked(new, (old, updates), size, sources.ravel(), 0), shape)
+
+
+def _picked(new: Replacement, both: tuple[str, str], first: int, picks: Array, axis: int) -> str:
+    """Take indices of two tensors laid end to end along an axis, where one has `first` of them."""
+    runs = np.split(picks, np.flatnonzero((np.diff(picks) != 1) | (picks[1:] == first)) + 1)
+    if len(runs) > _MOST_RUNS:
+        return new.add("Gather", new.add("Concat", *both, axis=axis), picks, axis=axis)
+    parts = []
+    for run in runs:
+        name, start = (both[0], run[0]) if run[0] < first else (both[1], run[0] - first)
+        parts.append(new.add("Slice", name, [start], [start + len(run)], [axis]))
+    return new.add("Concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
 def _log_sum_exp(new: Replacement) -> None:
@@ -208,8 +256,12 @@ def _rename(node: onnx.NodeProto, names: Mapping[str, str]) -> None:
     for field in (node.input, node.output):
         field[:] = [names.get(name, name) if name else "" for name in field]
     for graph in (each.g for each in node.attribute if each.HasField("g")):
-        values: list[Any] = [*graph.input, *graph.output, *graph.initializer]
-        for value in values:
-            value.name = names.get(value.name, value.name)
-        for inner in graph.node:
-            _rename(inner, names)
+        rename_values(graph, names)
+
+
+def rename_values(graph: onnx.GraphProto, names: Mapping[str, str]) -> None:
+    values: list[Any] = [*graph.input, *graph.output, *graph.initializer, *graph.value_info]
+    for value in values:
+        value.name = names.get(value.name, value.name)
+    for node in graph.node:
+        _rename(node, names)

@@ -45,14 +45,30 @@ def read_model(path: Path) -> onnx.ModelProto:
     return model
 
 
+def invalidity(model: onnx.ModelProto) -> str | None:
+    """Return what ONNX's own check of types and shapes finds wrong, if anything."""
+    try:
+        onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+        return first_line(error)
+    return None
+
+
 def opset(model: onnx.ModelProto) -> int:
     return max((o.version for o in model.opset_import if o.domain in STANDARD_DOMAINS), default=0)
 
 
 def prepare(
-    model: onnx.ModelProto, name: str, shapes: Mapping[str, Shape], outputs: Sequence[str]
+    model: onnx.ModelProto,
+    name: str,
+    shapes: Mapping[str, Shape],
+    outputs: Sequence[str],
+    states: Mapping[str, str],
 ) -> onnx.ModelProto:
-    """The part of the model that computes `outputs`, with inputs of fixed shape."""
+    """Return the part of the model that computes `outputs`, with inputs of fixed shape.
+
+    Where that part reads an input that is in `states`, it also computes that input's next value.
+    """
     graph = model.graph
     computed = [output for node in graph.node for output in node.output if output]
     for output in outputs:
@@ -60,11 +76,12 @@ def prepare(
             raise refuse_name(name, "tensor", output, computed)
     wanted = list(dict.fromkeys(outputs or [output.name for output in graph.output]))
 
-    needed, nodes = set(wanted), []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            nodes.append(node)
-            needed.update(_reads(node))
+    nodes, needed = _needed_for(graph, wanted)
+    while more := [
+        after for read, after in states.items() if read in needed and after not in wanted
+    ]:
+        wanted += more
+        nodes, needed = _needed_for(graph, wanted)
     weights = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name in needed - weights]
     if not inputs:
@@ -72,7 +89,7 @@ def prepare(
     fixed = fixed_shapes(name, {value.name: _dimensions(value) for value in inputs}, shapes)
 
     part = onnx.helper.make_graph(
-        nodes[::-1],
+        nodes,
         graph.name,
         [
             onnx.helper.make_tensor_value_info(v.name, v.type.tensor_type.elem_type, fixed[v.name])
@@ -84,6 +101,17 @@ def prepare(
     return onnx.helper.make_model(
         part, opset_imports=model.opset_import, ir_version=model.ir_version
     )
+
+
+def _needed_for(
+    graph: onnx.GraphProto, outputs: Sequence[str]
+) -> tuple[list[onnx.NodeProto], set[str]]:
+    needed, nodes = set(outputs), []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            nodes.append(node)
+            needed.update(_reads(node))
+    return nodes[::-1], needed
 
 
 def _reads(node: onnx.NodeProto) -> list[str]:

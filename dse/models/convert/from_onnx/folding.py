@@ -23,6 +23,10 @@ _LARGEST_PARAMETER = 1024
 _POOLING_OPSET = 22
 
 
+class MisfitError(Exception):
+    """A node's inputs do not fit it. The node may be the file's, or one that dse wrote."""
+
+
 def fold(model: onnx.ModelProto, name: str, translated: Collection[str]) -> StaticGraph:
     """Operators that are not `translated` give way to their definitions, where they have any."""
     folder = _Folder(model, name, translated)
@@ -135,12 +139,25 @@ class _Folder:
                 opset_imports=[onnx.helper.make_opsetid("", version)],
             )
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-            raise InputError(
+            raise MisfitError(
                 f"The inputs of {proto.op_type} {proto.name or proto.output[0]!r} in {self.name} "
-                f"do not fit it: {first_line(error)}. Check --input-shape, or export it again."
+                f"do not fit it: {first_line(error)}"
             ) from error
         for name, inferred in types.items():
             self._set_type(name, inferred)
+        if proto.op_type == "Resize" and proto.output[0] in self.graph.shapes:
+            self._infer_resized(Replacement(proto))
+
+    def _infer_resized(self, resize: Replacement) -> None:
+        """onnx makes 6 of 10 × 0.7, where ONNX Runtime and PyTorch make 7."""
+        scales, source = self.graph.constants.get(resize.input(2)), resize.inputs[0]
+        if scales is not None and scales.size and source in self.graph.shapes:
+            shape = np.array(self.graph.shapes[source])
+            axes = resize.attributes.get("axes", range(len(shape)))
+            shape[axes] = shape[axes].astype(np.float32) * scales
+            element = self.types[source].tensor_type.elem_type
+            resized = onnx.helper.make_tensor_type_proto(element, shape.tolist())
+            self._set_type(resize.outputs[0], resized)
 
     def _infer_transposed(self, proto: onnx.NodeProto, reads: list[str]) -> None:
         """onnx's own inference is wrong for `output_shape` and for SAME."""

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dse.models.convert import operations
+from dse.models.convert import codes, operations
 from dse.models.convert.from_onnx.builder import Builder, translates
 from dse.models.convert.from_onnx.graph import Node
 from dse.models.convert.from_onnx.layout import CHANNELS_LAST, Value, as_transpose, plain
-from dse.models.convert.network import LOWEST, floats, integers, tensor_type
+from dse.models.convert.network import BYTE_INPUTS, LOWEST, floats, integers, tensor_type
 from dse.models.convert.source import UnsupportedError
 
 RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
@@ -49,8 +49,10 @@ def _cast(builder: Builder, node: Node) -> Value:
         raise UnsupportedError(f"it turns {old} into {new}")
     if old == new:
         return value
-    cast = operations.cast(builder.network, value.tensor, tensor_type(new), node.outputs[0])
-    return Value(cast, value.positions)
+    network, name, tensor = builder.network, node.outputs[0], value.tensor
+    if builder.grid(node):
+        tensor = codes.reinterpret(network, tensor, BYTE_INPUTS[old.name], name)
+    return Value(codes.cast(network, tensor, tensor_type(new), name), value.positions)
 
 
 @translates("Tile")
@@ -230,6 +232,9 @@ def _pad(builder: Builder, node: Node) -> Value:
             tensor = operations.gather(builder.network, tensor, sources, axis, name)
     elif widths.any():
         fill = max(builder.constant(node, 2, 0).item(), LOWEST)
+        if grid := builder.grid(node):
+            code = fill - 128 * (builder.graph.dtypes[name] == np.uint8)
+            fill = (code - grid.zero_point) * grid.scale
         inputs = [tensor, integers(widths), *([floats(fill)] if fill else [])]
         shape = builder.output_shape(node, layout)
         tensor = builder.network.add("PADV2" if fill else "PAD", inputs, name, shape)

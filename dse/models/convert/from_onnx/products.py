@@ -17,7 +17,9 @@ def _dense(builder: Builder, node: Node) -> Value:
     if not builder.is_constant(node, 1) or builder.constant(node, 1).ndim != 2:
         return _matrix_product(builder, node)
     value, shape = builder.value(node), builder.shape(node)
-    positions = value.positions.T if node.attributes.get("transA") else value.positions
+    positions = value.positions
+    if node.attributes.get("transA"):
+        positions = positions.swapaxes(-1, -2)
     rows = positions.reshape(-1, positions.shape[-1])
     # A flattened NHWC map needs no TRANSPOSE: the weights take its order instead.
     order = np.argsort(rows[0])
@@ -40,7 +42,8 @@ def _dense(builder: Builder, node: Node) -> Value:
     if not is_bias:
         output = network.affine(output, name, alpha, addend)
     if has_addend:
-        scaled = network.affine(builder.operand(node, 2, plain(2)), f"{name}/addend", beta, 0)
+        operand = builder.operand(node, 2, plain(len(shape)))
+        scaled = network.affine(operand, f"{name}/addend", beta, 0)
         output = network.arithmetic("ADD", output, scaled, name)
     return Value.in_order(output)
 

@@ -1,24 +1,33 @@
 """ONNX Runtime's quantised and fused operators, as standard ones in the QDQ form."""
 
-import numpy as np
+from collections import defaultdict
+
 import onnx
 
 from dse.models.convert.from_onnx.rewriting import Replacement
 
+_UNDO_DYNAMIC = {"MatMulInteger", "ConvInteger", "DequantizeLinear"}
 _UNARY = ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool", "ReduceMean")
-# ONNX Runtime runs these on the codes themselves.
-_ON_CODES = (
-    *("MaxPool", "Resize", "Pad", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"),
-    *("Gather", "Slice", "Split", "ArgMax", "DepthToSpace", "SpaceToDepth", "Identity"),
-)
 
 
 class QuantizedOperators:
-    """Goes through a graph in order, and remembers the scale and zero point of each tensor."""
+    """Rewrites the nodes of one graph."""
 
-    def __init__(self) -> None:
-        self._grids: dict[str, list[str]] = {}
-        self._dynamic: set[str] = set()
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        readers: dict[str, set[str]] = defaultdict(set)
+        for node in graph.node:
+            for name in node.input:
+                readers[name].add(node.op_type)
+        for output in graph.output:
+            readers[output.name].add("")
+        # Real values can stand in for codes only where the scale turns them back into those.
+        self._dynamic = {
+            codes
+            for node in graph.node
+            if node.op_type == "DynamicQuantizeLinear"
+            for codes, scale, zero_point in [node.output]
+            if readers[scale] and readers[codes] | readers[zero_point] <= _UNDO_DYNAMIC
+        }
 
     def rewrite(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
         new, operator = Replacement(node), node.op_type
@@ -27,15 +36,15 @@ class QuantizedOperators:
         ):
             return [node]
         new.attributes.pop("channels_last", None)
-        if operator in ("QuantizeLinear", "DequantizeLinear"):
-            if operator == "QuantizeLinear":
-                self._grids[new.outputs[0]] = new.inputs[1:]
+        if operator == "DequantizeLinear" and new.inputs[0] in self._dynamic:
+            new.finish("Mul", *new.inputs[:2])
+        elif operator in ("QuantizeLinear", "DequantizeLinear"):
             if node.domain == "com.microsoft":
                 new.finish(operator, *new.inputs, **new.attributes)
         elif operator.startswith("QLinear") or operator == "QGemm":
             self._static(new, operator.removeprefix("QLinear").removeprefix("Q"))
-        elif operator in _ON_CODES and new.input(0) in self._grids:
-            self._on_codes(new, operator)
+        elif operator == "DynamicQuantizeLSTM":
+            _lstm_in_float(new)
         else:
             self._dynamic_range(new, operator)
         return new.nodes or [node]
@@ -76,34 +85,14 @@ class QuantizedOperators:
             )
         else:
             result = new.add(operator, *operands, **attributes)
-        self._quantize(new, result, grid, new.outputs[0])
-
-    def _quantize(self, new: Replacement, real: str, grid: list[str], output: str) -> None:
         if grid[0]:
-            self._grids[output] = grid
-            new.add("QuantizeLinear", real, *grid, to=[output])
+            new.finish("QuantizeLinear", result, *grid)
         else:
-            new.add("Identity", real, to=[output])
-
-    def _on_codes(self, new: Replacement, operator: str) -> None:
-        grid, inputs = self._grids[new.inputs[0]], new.inputs
-        inputs[0] = new.add("DequantizeLinear", inputs[0], *grid)
-        if operator == "ArgMax":
-            new.finish(operator, *inputs, **new.attributes)
-            return
-        if operator == "Pad" and new.attributes.get("mode", "constant") == "constant":
-            code = new.input(2) or (new.add("Sub", grid[1], grid[1]) if grid[1:] else np.uint8(0))
-            inputs[2:3] = [new.add("DequantizeLinear", code, *grid)]
-        outputs = new.outputs if operator == "Split" else new.outputs[:1]
-        reals = [f"{name}/real" for name in outputs]
-        new.add(operator, *inputs, to=reals + new.outputs[len(outputs) :], **new.attributes)
-        for real, output in zip(reals, outputs, strict=True):
-            self._quantize(new, real, grid, output)
+            new.finish("Identity", result)
 
     def _dynamic_range(self, new: Replacement, operator: str) -> None:
         """A scale found at run time is left out, so that calibration finds a fixed one."""
-        if operator == "DynamicQuantizeLinear":
-            self._dynamic.add(new.outputs[0])
+        if operator == "DynamicQuantizeLinear" and new.outputs[0] in self._dynamic:
             for value, output in zip((new.inputs[0], 1.0, 0.0), new.outputs, strict=True):
                 new.add("Identity", value, to=[output])
         elif operator in ("MatMulInteger", "ConvInteger") and new.inputs[0] in self._dynamic:
@@ -111,3 +100,18 @@ class QuantizedOperators:
             if new.input(3):
                 weights = new.add("Sub", weights, new.cast(new.inputs[3]))
             new.finish(operator.removesuffix("Integer"), new.inputs[0], weights, **new.attributes)
+
+
+def _lstm_in_float(new: Replacement) -> None:
+    """Its weights are transposed, with a scale for each direction or for each gate's unit."""
+
+    def weights(codes: int, scale: int) -> str:
+        turned = new.cast(new.add("Transpose", new.inputs[codes], perm=[0, 2, 1]))
+        step, zero = (
+            new.add("Reshape", each, [0, -1, 1])
+            for each in (new.inputs[scale], new.cast(new.inputs[scale + 1]))
+        )
+        return new.add("Mul", new.add("Sub", turned, zero), step)
+
+    inputs = new.inputs[0], weights(1, 8), weights(2, 10), *new.inputs[3:8]
+    new.finish("LSTM", *inputs, **new.attributes)

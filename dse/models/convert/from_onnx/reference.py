@@ -13,6 +13,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops import load_op
 
+from dse.models.convert.from_onnx.old_operators import OLD_OPERATORS, interpolated, padded
 from dse.models.convert.from_onnx.rewriting import Replacement
 from dse.models.convert.network import Array, Shape, along
 
@@ -22,17 +23,27 @@ DEFAULT_ACTIVATIONS = {
     "GRU": ["Sigmoid", "Tanh"],
     "LSTM": ["Sigmoid", "Tanh", "Tanh"],
 }
+# Before these opsets it lacks the operator or gets it wrong, and later ones only added to it.
+_AS_NEWEST = {"DequantizeLinear": 19, "QuantizeLinear": 13, "BatchNormalization": 14}
+_THEIR_RESIZE = load_op("", "Resize", onnx.defs.onnx_opset_version())
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round_prefer_floor": lambda places: np.floor(places) + (places % 1 > 0.5),
+    "round_prefer_ceil": lambda places: np.floor(places) + (places % 1 >= 0.5),
+}
 
 
 def evaluator(graph: onnx.GraphProto, version: int) -> Any:
-    # It lacks the first before opset 19, and trains the second before 14; later ones only added.
     newest = onnx.defs.onnx_opset_version()
     later = [
         type(name, (load_op("", name, newest),), {"op_domain": ""})
-        for name, since in (("DequantizeLinear", 19), ("BatchNormalization", 14))
+        for name, since in _AS_NEWEST.items()
         if version < since
     ]
-    return ReferenceEvaluator(graph, opsets={"": version}, new_ops=later + _MENDED)
+    old = [_mended(name, run) for name, (until, run) in OLD_OPERATORS.items() if version < until]
+    kept = {each.__name__: each for each in (*later, *_MENDED, *old)}
+    return ReferenceEvaluator(graph, opsets={"": version}, new_ops=list(kept.values()))
 
 
 def _each_axis(attributes: Attributes, name: str, rank: int, default: int) -> Array:
@@ -96,6 +107,49 @@ def _pool(operator: str, attributes: Attributes, x: Array) -> Any:
             results.append(inside.max(axis) if operator == "MaxPool" else inside.sum(axis) / count)
         x = np.stack(results, axis)
     return x, np.zeros(x.shape, np.int64)  # A model that reads MaxPool's indices is refused.
+
+
+def _pad(
+    _: str, attributes: Attributes, x: Array, pads: Array, fill: Any = None, axes: Any = None
+) -> Any:
+    widths = np.zeros((2, x.ndim), np.int64)
+    widths[:, range(x.ndim) if axes is None else axes] = pads.reshape(2, -1)
+    return (padded(x, widths, attributes.get("mode"), 0 if fill is None else fill.item()),)
+
+
+def _resize(self: Any, x: Array, *inputs: Any, **options: Any) -> Any:
+    """Its own works in float64, and so takes other sizes and pixels than ONNX Runtime."""
+    attributes, (_, scales, sizes, *_) = Replacement(self.onnx_node).attributes, (*inputs, None)
+    mode = attributes.get("mode", "nearest")
+    transform = attributes.get("coordinate_transformation_mode", "half_pixel")
+    policy = attributes.get("keep_aspect_ratio_policy", "stretch")
+    is_plain = policy == "stretch" and not attributes.get("antialias")
+    if not is_plain or mode == "cubic" or transform == "tf_crop_and_resize":
+        return _THEIR_RESIZE._run(self, x, *inputs, **options)
+    dtype, is_scaled = x.dtype, scales is not None and scales.size
+    for number, axis in enumerate(attributes.get("axes", range(x.ndim))):
+        size = np.float32(x.shape[axis])
+        count = int(size * scales[number]) if is_scaled else int(sizes[number])
+        scale = scales[number] if is_scaled else count / size
+        places = _places(transform, size, count, scale).clip(0, size - 1)
+        if mode == "nearest":
+            rounded = _ROUNDINGS[attributes.get("nearest_mode", "round_prefer_floor")](places)
+            x = x.take(rounded.astype(int), axis)
+        else:
+            x = interpolated(x, places, axis)
+    return (x.astype(dtype),)
+
+
+def _places(transform: str, size: Any, count: int, scale: Any) -> Array:
+    outputs = np.arange(count, dtype=np.float32)
+    if transform == "align_corners":
+        return np.asarray(outputs * (size - 1) / max(count - 1, 1))
+    if transform == "asymmetric" or (transform == "pytorch_half_pixel" and count == 1):
+        return np.asarray(outputs / scale)
+    shift = 0 if transform == "tf_half_pixel_for_nn" else -0.5
+    if transform == "half_pixel_symmetric":
+        shift += size / 2 * (1 - count / (size * scale))
+    return np.asarray((outputs + 0.5) / scale + shift)
 
 
 def activations_of(operator: str, attributes: Attributes) -> list[tuple[str, float, float]]:
@@ -174,6 +228,8 @@ def _loop(self: Any, limit: Any, goes_on: Any, *carried: Array, context: Any, **
 _MENDED = [
     type("Loop", (OpRun,), {"op_domain": "", "_run": _loop, "need_context": lambda _: True}),
     _mended("ConvTranspose", _conv_transpose),
+    _mended("Pad", _pad),
+    type("Resize", (OpRun,), {"op_domain": "", "_run": _resize}),
     *(_mended(name, _pool) for name in ("MaxPool", "AveragePool")),
     *(_mended(name, _recurrent) for name in DEFAULT_ACTIVATIONS),
 ]

@@ -3,7 +3,9 @@
 onnx's own version converter moves a linear Upsample by half a pixel, and stops at other domains.
 """
 
+import copy
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -12,7 +14,7 @@ from dse.models.convert.from_onnx.file import STANDARD_DOMAINS, opset
 from dse.models.convert.from_onnx.quantized import QuantizedOperators
 from dse.models.convert.from_onnx.rewriting import Replacement
 
-_OPSET = 13
+NEWEST_UPGRADED = 13
 # The opset that made inputs of these attributes, and their order there.
 _NOW_INPUTS: dict[str, tuple[int, tuple[str, ...]]] = {
     "Slice": (10, ("starts", "ends", "axes")),
@@ -26,24 +28,39 @@ _NOW_INPUTS: dict[str, tuple[int, tuple[str, ...]]] = {
 
 
 def upgrade(model: onnx.ModelProto) -> onnx.ModelProto:
-    version = opset(model) or _OPSET
-    _upgrade_graph(model.graph, version, QuantizedOperators())
+    """Return a copy for the translation, which knows only the standard operators of new opsets."""
+    version = opset(model) or NEWEST_UPGRADED
+    model = _rewritten(model, version)
     others = [each for each in model.opset_import if each.domain not in STANDARD_DOMAINS]
     kept = [onnx.helper.make_opsetid(each.domain, each.version) for each in others]
     del model.opset_import[:]
-    model.opset_import.extend([onnx.helper.make_opsetid("", max(version, _OPSET)), *kept])
+    model.opset_import.extend([onnx.helper.make_opsetid("", max(version, NEWEST_UPGRADED)), *kept])
     return model
 
 
-def _upgrade_graph(graph: onnx.GraphProto, version: int, quantized: QuantizedOperators) -> None:
+def standardize(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Return a copy for the reference. Old operators stay, so that it checks their upgrades."""
+    return _rewritten(model, NEWEST_UPGRADED)
+
+
+def _rewritten(model: onnx.ModelProto, version: int) -> onnx.ModelProto:
+    model = copy.deepcopy(model)
+    _upgrade_graph(model.graph, version)
+    return model
+
+
+def _upgrade_graph(graph: onnx.GraphProto, version: int) -> None:
+    quantized = QuantizedOperators(graph)
+    _number_the_classes(graph)
     nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                _upgrade_graph(attribute.g, version, quantized)
+                _upgrade_graph(attribute.g, version)
         new = Replacement(node)
         if node.domain in STANDARD_DOMAINS:
-            _upgrade_node(new, version)
+            if version < NEWEST_UPGRADED:
+                _upgrade_node(new, version)
         elif node.domain == "ai.onnx.ml" and node.op_type in _LEARNED:
             _LEARNED[node.op_type](new)
         for each in new.nodes or [node]:
@@ -51,6 +68,15 @@ def _upgrade_graph(graph: onnx.GraphProto, version: int, quantized: QuantizedOpe
     upgraded = onnx.GraphProto(node=nodes)
     del graph.node[:]
     graph.node.extend(upgraded.node)
+
+
+def _number_the_classes(graph: onnx.GraphProto) -> None:
+    """A classifier that looks up a word gives the word's position instead."""
+    tables = {node.input[0] for node in graph.node if node.op_type == "ArrayFeatureExtractor"}
+    for table in graph.initializer:
+        if table.name in tables and table.data_type == onnx.TensorProto.STRING:
+            positions = np.arange(len(table.string_data)).reshape(tuple(table.dims))
+            table.CopyFrom(onnx.numpy_helper.from_array(positions, table.name))
 
 
 def _upgrade_node(new: Replacement, version: int) -> None:
@@ -63,19 +89,38 @@ def _upgrade_node(new: Replacement, version: int) -> None:
         values = [[each] if operator == "TopK" else each for each in values]
         new.finish(operator, new.inputs[0], *values, **attributes)
     elif operator == "Upsample" or (operator == "Resize" and version < 11):
-        new.finish(
-            "Resize",
-            *(new.inputs[0], "", attributes.get("scales") or new.inputs[1]),
-            mode=attributes.get("mode", "nearest").replace("bilinear", "linear"),
-            coordinate_transformation_mode="asymmetric",
-            nearest_mode="floor",
-        )
-    elif operator in ("Softmax", "LogSoftmax") and version < 13 and attributes.get("axis") != -1:
+        _resize(new)
+    elif operator == "Scatter":
+        new.finish("ScatterElements", *new.inputs, **attributes)
+    elif operator in ("Softmax", "LogSoftmax", "Hardmax") and attributes.get("axis") != -1:
         # It took all the axes from `axis` on as one.
         flat = new.add("Flatten", new.inputs[0], axis=attributes.get("axis", 1))
         new.finish("Reshape", new.add(operator, flat, axis=1), new.add("Shape", new.inputs[0]))
-    elif operator == "BatchNormalization" and attributes.pop("spatial", None) == 1:
-        new.finish(operator, *new.inputs, **attributes)
+    elif operator == "BatchNormalization" and "spatial" in attributes:
+        _batch_norm(new)
+
+
+def _resize(new: Replacement) -> None:
+    """Before opset 11, the nearest pixel was the later one along an axis that shrinks."""
+    source, scales = new.inputs[0], new.attributes.get("scales") or new.inputs[1]
+    mode = new.attributes.get("mode", "nearest").lower().replace("bilinear", "linear")
+    options: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": "asymmetric"}
+    if mode == "nearest" and new.node.op_type == "Resize":
+        shrinking = new.add("Min", scales, 1.0)
+        source = new.add("Resize", source, "", shrinking, nearest_mode="ceil", **options)
+        scales = new.add("Max", scales, 1.0)
+    new.finish("Resize", source, "", scales, nearest_mode="floor", **options)
+
+
+def _batch_norm(new: Replacement) -> None:
+    if new.attributes.pop("spatial"):
+        new.finish("BatchNormalization", *new.inputs, **new.attributes)
+        return
+    # It has statistics for each pixel of each channel.
+    source, gain, bias, mean, variance = new.inputs
+    deviation = new.add("Sqrt", new.add("Add", variance, new.attributes.get("epsilon", 1e-5)))
+    scaled = new.add("Mul", new.add("Sub", source, mean), new.add("Div", gain, deviation))
+    new.finish("Add", scaled, bias)
 
 
 def _scaler(new: Replacement) -> None:

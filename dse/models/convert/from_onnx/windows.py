@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dse.models.convert import operations
 from dse.models.convert.from_onnx.builder import Builder, translates
 from dse.models.convert.from_onnx.graph import Node
 from dse.models.convert.from_onnx.layout import CHANNELS_LAST, Layout, Value, plain
@@ -197,6 +198,8 @@ def _pool(builder: Builder, node: Node) -> Value:
 def _resize(builder: Builder, node: Node) -> Value:
     value, shape = builder.value(node), builder.shape(node)
     rank, mode = len(shape), node.attributes.get("mode", "nearest")
+    if shape == value.shape and np.all(builder.constant(node, 2, []) == 1):
+        return value
     if mode == "cubic":
         raise UnsupportedError("TFLite has no cubic resizing; give Upsample mode='bilinear'")
     if node.attributes.get("antialias") and any(np.less(shape, value.shape)):
@@ -233,12 +236,19 @@ def _resize(builder: Builder, node: Node) -> Value:
                 half_pixel_centers=centres,
             )
             return Value.of(output, layout)
-    raise UnsupportedError("no TFLite resize samples the same pixels; use a whole factor")
+    if mode != "nearest":
+        raise UnsupportedError("no TFLite resize samples the same pixels; use a whole factor")
+    tensor = builder.place(value, layout)
+    for axis, side in enumerate(sides, 1):
+        picks = integers(_onnx_sources(node, *side))
+        tensor = operations.gather(builder.network, tensor, picks, axis, node.outputs[0])
+    return Value.of(tensor, layout)
 
 
 def _onnx_sources(node: Node, size: int, outputs: int, scale: float) -> Array:
     """The input coordinate that each output reads."""
-    index = np.arange(outputs)
+    # In float32, as in ONNX Runtime: which pixel is the nearest can hang on the last bit.
+    index, scale = np.arange(outputs, dtype=np.float32), float(scale)
     centred = (index + 0.5) / scale - 0.5
     transform = node.attributes.get("coordinate_transformation_mode", "half_pixel")
     sources = {
@@ -247,11 +257,11 @@ def _onnx_sources(node: Node, size: int, outputs: int, scale: float) -> Array:
         "pytorch_half_pixel": centred * (outputs > 1),
         "align_corners": index * (size - 1) / max(outputs - 1, 1),
         "asymmetric": index / scale,
+        "tf_half_pixel_for_nn": (index + 0.5) / scale,
     }.get(transform)
     if sources is None:
         raise UnsupportedError(f"TFLite has no {transform} resizing")
     if node.attributes.get("mode", "nearest") == "nearest":
-        sources = np.round(sources, 6)
         sources = {
             "round_prefer_floor": np.ceil(sources - 0.5),
             "round_prefer_ceil": np.floor(sources + 0.5),

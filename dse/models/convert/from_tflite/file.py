@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from dse.errors import InputError
 from dse.models import oracle
-from dse.models.convert.network import Array, Port, Quantization, Shape, along
+from dse.models.convert.network import BYTE_INPUTS, Array, Port, Quantization, Shape, along
 from dse.models.convert.source import (
     MAX_ELEMENTS,
     MAX_NODES,
@@ -99,6 +99,10 @@ class File:
         if len(scale) > 1 or not 0 < scale[0] < math.inf:
             return None
         return Quantization(float(scale[0]), zero_point - 128 * (dtype == "uint8"))
+
+    def grid_of(self, index: int) -> Quantization | None:
+        """Return what a tensor's bytes stand for. Bytes with no scale stand for themselves."""
+        return self.quantization_of(index) or BYTE_INPUTS.get(self.type_of(index))
 
     def port(self, index: int, shape: Shape | None = None) -> Port:
         dtype, stated = self.type_of(index), self.quantization_of(index)

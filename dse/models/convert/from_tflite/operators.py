@@ -6,11 +6,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from dse.models.convert import operations, recurrent
+from dse.models.convert import codes, operations, recurrent
 from dse.models.convert.from_tflite.reader import Call, translates
 from dse.models.convert.kinds import ELEMENTWISE, WEIGHT_AXIS
 from dse.models.convert.network import (
     ACTIVATIONS,
+    BYTE_INPUTS,
     REAL,
     UNBOUNDED,
     Tensor,
@@ -115,7 +116,10 @@ def _cast(call: Call) -> Tensor:
     dtype = call.reader.probed[call.results[0]].dtype
     if dtype.kind in "iu" and dtype.itemsize < 4:
         raise UnsupportedError(f"it casts to {dtype}, which wraps around")
-    return operations.cast(call.network, call.input(), tensor_type(dtype), call.name)
+    tensor, given = call.input(), call.reader.file.type_of(call.operands[0])
+    if given in BYTE_INPUTS and tensor.quantization:
+        tensor = codes.reinterpret(call.network, tensor, BYTE_INPUTS[given], call.name)
+    return codes.cast(call.network, tensor, tensor_type(dtype), call.name)
 
 
 @translates("QUANTIZE", "DEQUANTIZE")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from dse.errors import InputError
+from dse.models.convert import codes
 from dse.models.convert.advice import explain
 from dse.models.convert.from_tflite.file import File, indices
 from dse.models.convert.from_tflite.loops import Loops
+from dse.models.convert.kinds import KEEP_SCALE
 from dse.models.convert.network import (
     ACTIVATIONS,
     BYTE_INPUTS,
@@ -28,6 +30,10 @@ Translation = Callable[["Call"], Tensor | list[Tensor]]
 TRANSLATIONS: dict[str, Translation] = {}
 
 _NEVER_FOLDED = ("RANDOM", "MULTINOMIAL", "WHILE", "IF", "HASHTABLE")
+# Their kernels ignore the scales, even where the output's differs. A CONCATENATION rescales.
+_COPY_CODES = KEEP_SCALE - {"CONCATENATION"} | {
+    *("SQUEEZE", "EXPAND_DIMS", "SPLIT", "SPLIT_V", "PACK", "UNPACK", "SELECT", "SELECT_V2"),
+}
 
 
 def translates(*kinds: str) -> Callable[[Translation], Translation]:
@@ -65,10 +71,16 @@ class Call:
         return position < len(self.operands) and self.operands[position] != OMITTED
 
     def input(self, position: int = 0) -> Tensor:
-        return self.reader.tensor(self.operands[position])
+        index, file = self.operands[position], self.reader.file
+        tensor, grid = self.reader.tensor(index), file.grid_of(self.results[0])
+        if self.kind in _COPY_CODES and grid and file.grid_of(index):
+            return codes.reinterpret(self.network, tensor, grid, f"{self.name}/codes")
+        return tensor
 
     def inputs(self) -> list[Tensor]:
-        return [self.reader.tensor(index) for index in self.operands if index != OMITTED]
+        return [
+            self.input(position) for position in range(len(self.operands)) if self.has(position)
+        ]
 
     def constant(self, position: int) -> Tensor:
         if (tensor := self.input(position)).data is None:
@@ -198,13 +210,13 @@ class Reader:
             Call(self, kind, indices(operator.inputs), results, options, step)
         )
         for index, tensor in zip(results, made if isinstance(made, list) else [made], strict=True):
-            name, stated = self.file.name_of(index), self.file.quantization_of(index)
+            name, stated = self.file.name_of(index), self.file.grid_of(index)
             if activation == len(ACTIVATIONS):
                 tensor = network.add("TANH", [tensor], name, tensor.shape)
             elif activation:
                 limits = list(ACTIVATIONS)[activation]
                 tensor = network.add("CLIP", [tensor], name, tensor.shape, limits)
-            if stated:
+            if stated and (kind in _COPY_CODES or self.file.quantization_of(index)):
                 tensor = network.add("QUANTIZE", [tensor], name, tensor.shape)
                 tensor.quantization = stated
             elif tensor.dtype == REAL != tensor_type(self.probed[index].dtype) and not _is_byte(

@@ -215,3 +215,21 @@ def test_a_state_is_calibrated_in_order_and_keeps_one_scale(tmp_path):
     assert (before.scale, before.zeroPoint) == (after.scale, after.zeroPoint)
     assert after.scale[0] * 255 == pytest.approx(4, rel=0.1)  # One frame alone reaches 1.
     assert_close(conversion)
+
+
+def test_a_doubtful_state_is_refused_with_the_options_to_choose_from(tmp_path):
+    g = Graph()
+    state, frame = g.input(1, 4, name="h_in"), g.input(1, 4, name="frame")
+    after = g.Tanh(g.Add(state, frame), out="h_out")
+    path = g.save(tmp_path / "m.onnx", [after, g.Mul(after, frame)])
+    with pytest.raises(InputError, match="h_in ← h_out: --state 0=0 "):
+        convert(path, g.data()["frame"], state="auto")
+    assert_close(convert(path, g.data()["frame"], state={0: 0}))
+
+
+def test_a_state_whose_ends_would_lie_in_different_orders_is_refused(tmp_path):
+    g = Graph()
+    mixed = g.Add(g.conv(g.input(1, 2, 3, name="x"), 2, 2, 1), g.input(1, 2, 3, name="h"))
+    path = g.save(tmp_path / "m.onnx", g.Flatten(mixed, out="after"))
+    with pytest.raises(InputError, match="h and after in different orders"):
+        convert(path, g.data()["x"], state={"h": "after"})

@@ -60,14 +60,17 @@ def timing_text(row: Mapping[str, Any]) -> str:
 
 
 def leaderboard_table(rows: Sequence[Mapping[str, Any]], *, states: bool = False) -> str:
-    """Columns that are the same in every row, and at their usual value, are left out."""
-    extras = {"opt_level": "O2", "arena_region": rows[0]["arena_region"] if rows else ""}
-    varying = [key for key, usual in extras.items() if any(row[key] != usual for row in rows)]
+    """A knob that is at its default in every row is left out.
+
+    A named region is always shown: where all these rows share one, it may be what made them win.
+    """
+    defaults = {"opt_level": "O2", "arena_region": ""}
+    knobs = [key for key, default in defaults.items() if any(row[key] != default for row in rows)]
     scored = any(row["accuracy"] is not None for row in rows)
     return table(
         [
             *_LEADERBOARD,
-            *varying,
+            *knobs,
             *["accuracy", "recipe"] * scored,
             *(["state", "error"] if states else []),
         ],
@@ -81,7 +84,7 @@ def leaderboard_table(rows: Sequence[Mapping[str, Any]], *, states: bool = False
                 patches_text(row["n_patches"], row["split_index"]),
                 row["streams"],
                 row["inplace"],
-                *(row[key] for key in varying),
+                *(row[key] for key in knobs),
                 *([f"{row['accuracy']:.1f}%", row["recipe"]] if scored else []),
                 *(["front" if row["pareto"] else row["state"], row["error"]] if states else []),
             ]

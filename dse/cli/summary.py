@@ -85,13 +85,15 @@ def _faults(run: Run, faults: Sequence[Row]) -> str:
 def compare_runs(runs: Sequence[tuple[Run, Sequence[Row]]]) -> str:
     """Each front's ends and knee side by side. The fronts themselves are never merged."""
     lines = []
+    regions = {row["arena_region"] for _, rows in runs for row in rows}
     for run, rows in runs:
         identity = run.manifest.identity
         front = front_of(rows, identity.objectives)
         for timing in ("modelled", "measured"):
             if members := [row for row in front if row["timing"] == timing]:
                 smallest = min(members, key=lambda row: row["sram_bytes"])
-                points = [_point(row) for row in (members[0], knee(members), smallest)]
+                notable = (members[0], knee(members), smallest)
+                points = [_point(row, with_region=len(regions) > 1) for row in notable]
                 lines.append(
                     [
                         run.path,
@@ -104,5 +106,6 @@ def compare_runs(runs: Sequence[tuple[Run, Sequence[Row]]]) -> str:
     return table(("run", "timing", "input", "front", "fastest", "knee", "smallest"), lines)
 
 
-def _point(row: Row) -> str:
-    return f"{row['latency_ms']:,.2f} ms in {row['sram_bytes']:,} B"
+def _point(row: Row, *, with_region: bool) -> str:
+    region = f" of {row['arena_region']}" if with_region else ""
+    return f"{row['latency_ms']:,.2f} ms in {row['sram_bytes']:,} B{region}"

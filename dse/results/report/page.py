@@ -1,7 +1,7 @@
 """`report.html`: one file with the data, the script and the plotting library inside."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from codegen.config import Config
-from codegen.graph import operator_label
-from dse.results.export import Layout
 from dse.results.export.lifecycle import BUFFER_COLOURS
 from dse.results.report.baseline import find_baseline
 from dse.results.report.close_up import close_up
+from dse.results.report.details import Build, describe_build, trial_details
+from dse.results.report.glossary import KNOBS, explain_kernel
 from dse.results.runs.captions import caption, caveats
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.leaderboard import EXACT, Row, confirmations, front_of, headroom_for, knee
-from dse.results.runs.records import Manifest, describe_inplace
+from dse.results.runs.records import Manifest
 from dse.search_spaces.hypervolume import hypervolume, non_dominated
-from dse.tables import patches_text, quoted, shape_text
 from dse_base.templates import package_templates
 
-_MOST_DETAILS = 300  # trials whose layers and buffers are in the page: the front, then the latest
 _MOST_STEPS = 200  # of the progress curve
 
 
@@ -32,25 +29,29 @@ def render_page(
 ) -> str:
     front = front_of(rows, manifest.identity.objectives)
     ranked = [r for r in rows if r["state"] == "ok" and r["timing"] == front[0]["timing"]]
-    baseline = find_baseline(manifest, rows)
     window = close_up(rows, front)
-    details = _details(folder, manifest, rows, front)
+    details = trial_details(folder, manifest, rows)
+    baseline = _baseline(manifest, rows, details)
+    builds = filter(None, [*details.values(), baseline and baseline["build"]])
+    kernels = sorted({kernel for build in builds for *_, kernel, _ in build["layers"]})
     lost = ", ".join(str(trial) for trial in sorted(details) if not details[trial])
     damage = f"Missing or damaged in trials/, so not to be exported: {lost}."
     data = {
-        "run": quoted(folder.path),
         "rows": rows,
-        "chosen": knee(ranked)["trial"] if ranked else None,
+        "knee": knee(ranked)["trial"] if ranked else None,
         "details": details,
-        "baseline": baseline and asdict(baseline) | {"label": baseline.label},
+        "baseline": baseline,
+        "knobs": KNOBS,
+        "kernels": {kernel: explain_kernel(kernel) for kernel in kernels},
         "close_up": window and window._asdict(),
         "limits": dict(manifest.limits),
         "recipes": [recipe.model_dump() for recipe in manifest.recipes],
-        "headroom": headroom_for(ranked[0]) if ranked else 0,
+        "headroom": {r["timing"]: headroom_for(r) for r in rows if r["state"] in EXACT},
         "timing": manifest.identity.timing,
         "stepped": "flash" not in manifest.identity.objectives,
         "progress": _progress(manifest, rows),
         "colours": BUFFER_COLOURS,
+        "page": folder.report.name,
     }
     templates = package_templates("dse.results.report")
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -70,63 +71,16 @@ def render_page(
     )
 
 
-def _details(
-    folder: RunFolder, manifest: Manifest, rows: Sequence[Row], front: Sequence[Row]
-) -> dict[int, Any]:
-    others = [row for row in reversed(rows) if row["state"] in EXACT and not row["pareto"]]
-    baseline = manifest.baseline
-    details: dict[int, Any] = {}
-    for row in [*front, *others][: max(_MOST_DETAILS, len(front))]:
-        detail = folder.surviving_detail(row["trial"])
-        if detail is None:
-            details[row["trial"]] = None
-            continue
-        layout, total = detail.layout, sum(detail.layer_cycles) or 1
-        details[row["trial"]] = {
-            "layers": [
-                (
-                    operator_label(layer.index),
-                    layer.operator,
-                    shape_text(layer.shape),
-                    layer.variant,
-                    layer.mode,
-                )
-                for layer in layout.layers
-            ],
-            "ms": [round(row["latency_ms"] * cycles / total, 6) for cycles in detail.layer_cycles],
-            "live": [layer.live_bytes for layer in layout.layers],
-            "buffers": [
-                (b.kind, b.offset, b.size, b.first, b.last, b.name) for b in layout.buffers
-            ],
-            "differences": baseline
-            and differences((baseline.config, baseline.layout), (detail.config, layout)),
-        }
-    return details
-
-
-def differences(
-    baseline: tuple[Config, Layout], trial: tuple[Config, Layout]
-) -> list[tuple[str, str, str]]:
-    """(knob, the baseline's value, the trial's) for each knob that differs."""
-
-    def knobs(config: Config) -> dict[str, str]:
-        runs = config.streams if isinstance(config.streams, tuple) else ()
-        return {
-            "patches": patches_text(config.n_patches, config.split_index),
-            "streams": ", ".join(f"{first}–{last}" for first, last in runs) or "none",
-            "in place": describe_inplace(config),
-            "opt_level": config.opt_level,
-            "arena_region": config.arena_region or "",
-        }
-
-    old, new = knobs(baseline[0]), knobs(trial[0])
-    found = [(knob, old[knob], new[knob]) for knob in old if old[knob] != new[knob]]
-    variants = {layer.index: layer.variant for layer in baseline[1].layers}
-    swaps: dict[tuple[str, str], list[str]] = {}
-    for layer in trial[1].layers:
-        if (before := variants.get(layer.index, layer.variant)) != layer.variant:
-            swaps.setdefault((before, layer.variant), []).append(operator_label(layer.index))
-    return found + [(f"kernel of {', '.join(layers)}", *swap) for swap, layers in swaps.items()]
+def _baseline(
+    manifest: Manifest, rows: Sequence[Row], details: Mapping[int, Build | None]
+) -> dict[str, Any] | None:
+    point = find_baseline(manifest, rows)
+    if point is None:
+        return None
+    build = None if point.trial is None else details[point.trial]
+    if build is None and manifest.baseline:
+        build = describe_build(manifest.baseline.config, manifest.baseline.layout)
+    return asdict(point) | {"label": point.label, "build": build}
 
 
 def _progress(manifest: Manifest, rows: Sequence[Row]) -> list[tuple[int, float]]:

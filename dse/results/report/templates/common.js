@@ -1,15 +1,17 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
-const exact = data.rows.filter((row) => row.state === "ok" || row.state === "over_limit");
+const isExact = (trial) => ["ok", "over_limit"].includes(data.rows[trial]?.state);
+const exact = data.rows.filter((row) => isExact(row.trial));
 const timings = [...new Set(exact.map((row) => row.timing))];
 const TIMING_COLOURS = { modelled: "#0969da", measured: "#1a7f37" };
 const MODE_COLOURS = { whole: "#6b9bd1", rows: "#f0a04b", patches: "#7fbf7b" };
 const RED = "#cf222e";
 const INK = "#1f2328";
 const BYTES = { tickformat: ",d", zeroline: false };
-const isExact = (trial) => exact.includes(data.rows[trial]);
-// What the reader has chosen. The address keeps it, through a reload and for a link.
+// What the reader has chosen and typed. The address keeps it, through a reload and for a link.
 const view = {};
+// What follows from `view`: the budget, its verdict, and the row that the whole page is about. Only `show` writes it.
+const shown = {};
 
 const whole = (value) => (value === null ? "" : value.toLocaleString("en-US"));
 const ms = (value) => (value === null ? "" : value.toFixed(value < 1 ? 4 : 2));
@@ -20,6 +22,13 @@ const patches = (row) =>
   row.n_patches > 1 ? `${row.n_patches}×${row.n_patches}, split ${row.split_index}` : "none";
 // Plotly reads its labels as markup, and names come from the model file.
 const plain = (text) => String(text).replace(/[&<>]/g, (c) => `&#${c.charCodeAt(0)};`);
+
+const ascending = (...keys) => (a, b) => keys.map((key) => key(a) - key(b)).find(Boolean) ?? 0;
+const least = (rows, ...keys) => [...rows].sort(ascending(...keys))[0];
+const listed = (items) => new Intl.ListFormat("en-GB").format(items);
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+const layersOf = (build) =>
+  build.layers.map(([label, place, operator, shape, kernel, mode], position) => ({ label, place, operator, shape, kernel, mode, position }));
 
 function draw(id, traces, layout) {
   const common = {
@@ -36,9 +45,7 @@ function draw(id, traces, layout) {
 function addRow(part, cells, tag, numeric) {
   const line = part.insertRow();
   cells.forEach((text, column) => {
-    const cell = line.appendChild(document.createElement(tag));
-    cell.textContent = text;
-    cell.className = numeric.includes(column) ? "n" : "";
+    line.append(element(tag, { textContent: text, className: numeric.includes(column) ? "n" : "" }));
   });
   return line;
 }

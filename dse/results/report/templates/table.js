@@ -1,15 +1,21 @@
+function stateOf(row) {
+  if (!isExact(row.trial)) return `${row.state}: ${row.error}`;
+  return overBy(row) || (row.pareto ? "front" : row.state.replace("_", " "));
+}
+
+const varies = (key) => data.rows.some((row) => row[key] !== data.rows[0][key]);
 const COLUMNS = [
-  ["trial", "trial", String], ["latency_ms", "latency, ms", ms], ["sram_bytes", "SRAM, B", whole],
-  ["flash_bytes", "flash, B", whole], ["cycles", "cycles", whole], ["streams", "streams", whole],
+  ["trial", "trial", String], ["latency_ms", "latency, ms", ms], ["sram_bytes", "SRAM, B", whole], ["flash_bytes", "flash, B", whole],
   ...(scored ? [["accuracy", "accuracy", percent], ["recipe", "recipe", String]] : []),
-  ["n_patches", "patches", (_, row) => patches(row)], ["inplace", "in place", String],
-  ["opt_level", "opt_level", String], ["arena_region", "region", String], ["timing", "timing", (_, row) => timingOf(row)],
-  ["state", "state", String], ["error", "error", String],
+  ...[["timing", "timing", (_, row) => timingOf(row)], ["opt_level", "opt_level", String], ["arena_region", "arena_region", String]]
+    .filter(([key]) => varies(key)),
+  ["state", "state", (_, row) => stateOf(row)], ["streams", "streams", whole], ["n_patches", "patches", (_, row) => patches(row)],
+  ["inplace", "in place", String], ["cycles", "cycles", whole],
 ];
-const NUMERIC = [0, 1, 2, 3, 4, 5, ...(scored ? [6] : [])];
+const NUMERIC = COLUMNS.flatMap(([, , show], column) => (!column || [ms, whole, percent].includes(show) ? [column] : []));
 
 function button(parent, label, onclick) {
-  const made = Object.assign(document.createElement("button"), { type: "button", textContent: label, onclick });
+  const made = element("button", { type: "button", textContent: label, onclick });
   parent.replaceChildren(made);
   return made;
 }
@@ -21,32 +27,57 @@ function startTable() {
     change({ descending: view.sort === key && !view.descending, sort: key })));
 }
 
-function drawTable() {
+function listedRows() {
+  const valueOf = (row) => (view.sort === "state" ? stateOf(row) : row[view.sort]);
+  // The figures of a build that gave wrong values must not lead a ranking.
+  const isRanked = (row) => ["trial", "state"].includes(view.sort) || isExact(row.trial);
   const order = (a, b) => {
-    const [x, y] = [a[view.sort], b[view.sort]];
-    if (x === null || y === null) return (x === null) - (y === null);
+    if (!isRanked(a) || !isRanked(b)) return isRanked(b) - isRanked(a);
+    const [x, y] = [a, b].map(valueOf);
     const sign = typeof x === "string" ? x.localeCompare(y, "en", { numeric: true }) : x - y;
     return view.descending ? -sign : sign;
   };
+  return data.rows.filter((row) => row.pareto || view.all || row === shown.row).sort(order);
+}
+
+const lineOf = (row) => byId("trials").querySelector(`[data-trial="${row.trial}"]`);
+
+function chooseInTable(row) {
+  choose(row);
+  lineOf(row).querySelector("button").focus();
+}
+
+function addTrial(body, row) {
+  const line = addRow(body, COLUMNS.map(([key, , show]) => show(row[key], row)), "td", NUMERIC);
+  line.dataset.trial = row.trial;
+  line.title = stateOf(row);
+  if (!isExact(row.trial)) return line.classList.add("faulty");
+  line.className = isOver(row) ? "choosable over" : "choosable";
+  line.onclick = () => chooseInTable(row);
+  button(line.cells[0], row.trial, null).ariaLabel = `Choose trial ${row.trial}`;
+}
+
+function drawTable() {
   const table = byId("trials");
   const body = table.tBodies[0];
-  const rows = data.rows.filter((row) => row.pareto || view.all).sort(order);
-  const listed = rows.map((row) => row.trial).join();
-  if (body.dataset.listed !== listed) {
-    body.dataset.listed = listed;
+  const rows = listedRows();
+  const contents = JSON.stringify([rows.map((row) => row.trial), shown.asked]);
+  if (body.dataset.contents !== contents) {
+    body.dataset.contents = contents;
     body.replaceChildren();
-    for (const row of rows) {
-      const line = addRow(body, COLUMNS.map(([key, , show]) => show(row[key], row)), "td", NUMERIC);
-      if (!isExact(row.trial)) continue;
-      line.className = "choosable";
-      line.onclick = () => change({ trial: row.trial });
-      button(line.cells[0], row.trial, null).ariaLabel = `Choose trial ${row.trial}`;
-    }
+    rows.forEach((row) => addTrial(body, row));
   }
   [...body.rows].forEach((line, i) => {
-    line.ariaCurrent = line.classList.toggle("chosen", rows[i].trial === view.trial) ? "true" : null;
+    line.ariaCurrent = line.classList.toggle("chosen", rows[i] === shown.row) ? "true" : null;
   });
   COLUMNS.forEach(([key], column) => {
     table.tHead.rows[0].cells[column].ariaSort = view.sort !== key ? null : view.descending ? "descending" : "ascending";
   });
+}
+
+// Only the table scrolls. The page stays where the reader is.
+function revealInTable(row) {
+  const [box, line] = [byId("trials").parentElement, lineOf(row)];
+  const [lowest, highest] = [line.offsetTop + line.offsetHeight - box.clientHeight, line.offsetTop - byId("trials").tHead.offsetHeight];
+  box.scrollTop = Math.min(Math.max(box.scrollTop, lowest), highest);
 }

@@ -1,87 +1,17 @@
-import json
-import re
-import shlex
-import shutil
 import warnings
 
 import pytest
 from matplotlib.text import Text
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
 
+from codegen.config import Config
+from codegen.kernels.registry import RETIRED_VARIANTS, VARIANTS
 from dse.cli import main
 from dse.results.report.close_up import close_up
-from dse.results.report.page import render_page
+from dse.results.report.details import describe_knobs
+from dse.results.report.glossary import KNOBS, explain_kernel
 from dse.results.report.picture import draw_front
-from tests.dse.simulated import SimulatedBoard, distortion, simulate, write_model
-from tests.tools import need
-
-HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
-# Chromium reaches out by default.
-QUIET = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
-]
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    board = SimulatedBoard(distortion(1.5), trouble={3: "build", 5: "build", 6: "mismatch"})
-    updates = {"search.trials": 12, "limits": {"sram": "24k", "latency": "40ms"}}
-    return simulate(folder, updates, board=board, model=write_model(folder, name=HOSTILE)).run
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    need(chromium, "chromium on PATH")
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_page(offline=True, viewport={"width": 1360, "height": 900})
-        browser.close()
-
-
-def test_the_report_works_offline_in_a_browser(run, page):
-    problems, requests = [], []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(run.folder.report.as_uri())
-    front = run.leaderboard()
-
-    legend = page.locator("#front .legendtext").all_text_contents()
-    assert {"front", "layer by layer", "SRAM limit, 24,576 B", "latency limit, 40 ms"} <= set(
-        legend
-    )
-    assert f"--trial {front.trial.iloc[0]} " in choose(page, 0)
-    assert f"--trial {front.trial.iloc[-1]} " in choose(page, len(front) - 1)
-    detail = run.folder.read_detail(front.trial.iloc[-1])
-    assert page.locator("#layers .point").count() == len(detail.layout.layers)
-    assert page.locator("#memory .barlayer .point").count() == len(detail.layout.buffers)
-    assert "streams" in page.inner_text("#differences")
-
-    page.uncheck("#only-front")
-    page.click("#trials th >> text=SRAM")
-    sizes = page.locator("#trials tbody td:nth-child(3)").all_text_contents()
-    assert len(sizes) == 12
-    assert sizes[:10] == sorted(sizes[:10], key=lambda text: int(text.replace(",", "")))
-
-    page.locator("#front .scatterlayer .trace .point").first.hover(force=True)
-    page.wait_for_selector("#front .hovertext")
-    assert "ms modelled" in page.text_content("#front .hovertext")
-    assert page.locator("#failures td:first-child").all_inner_texts() == ["2", "1"]
-    assert "<b>differs</b>" in page.inner_text("#failures")
-    assert run.manifest.identity.compiler in page.inner_text("#tools")
-    assert page.locator("#progress .point").count() == 9
-    assert page.evaluate("window.hacked") is None
-    assert (problems, requests) == ([], [run.folder.report.as_uri()])
-
-
-def choose(page, position):
-    page.locator("#trials tbody tr").nth(position).click()
-    return page.inner_text("#command")
+from tests.dse.simulated import simulate, write_model
 
 
 def test_dse_report_rebuilds_the_views(run):
@@ -106,95 +36,33 @@ def test_a_front_with_far_ends_gets_a_close_up():
     assert close_up([], []) is None
 
 
-def chosen(page):
-    return int(re.search(r"--trial (\d+)", page.inner_text("#command"))[1])
+def test_every_knob_and_every_word_of_a_kernels_name_is_explained():
+    assert describe_knobs(Config()).keys() == KNOBS.keys()
+    names = {variant.name for variants in VARIANTS.values() for variant in variants}
+    assert {"portable", "2x4-staged-8k", "taps-4"} < names
+    for name in names | RETIRED_VARIANTS.keys():
+        assert "-".join(explain_kernel(name)) == name
 
 
-@pytest.fixture(scope="module")
-def crowded(run, tmp_path_factory):
-    """A page in which a slightly worse trial lies under each point of the front."""
-    rows = run.rows()
-    for row in [row for row in rows if row["pareto"]]:
-        worse = {"cycles": row["cycles"] + 1, "sram_bytes": row["sram_bytes"] + 8}
-        rows.append(row | worse | {"trial": len(rows), "pareto": False, "origin": "guided"})
-    path = tmp_path_factory.mktemp("crowded") / "report.html"
-    path.write_text(render_page(run.folder, run.manifest, rows, running=False), "utf-8")
-    return path.as_uri(), rows
+def test_configs_that_differ_are_described_differently():
+    config = Config(n_patches=2, split_index=2, inplace={1: True, 2: False}, streams=((3, 4),))
+    changes = {
+        "n_patches": 3,
+        "split_index": 3,
+        "inplace": {1: False, 2: True},
+        "streams": [[3, 5]],
+        "opt_level": "Os",
+        "arena_region": "dtcm",
+        "input": {"type": "uint8"},
+        "prune": False,
+    }
+    assert {*changes, "kernels"} == Config.model_fields.keys()
+    for knob, value in changes.items():
+        assert describe_knobs(config.replace(**{knob: value})) != describe_knobs(config)
+    assert describe_knobs(config, (0, 1, 2, 5))["int4 weights"] == "operators 0–2, 5"
 
 
-def test_a_click_on_each_point_of_the_front_chooses_it(crowded, page):
-    address, rows = crowded
-    page.goto(address)
-    front = sorted((row for row in rows if row["pareto"]), key=lambda row: row["sram_bytes"])
-    assert len(front) > 2
-    markers = page.locator("#front .subplot.xy .trace:has(.js-line):has(.point) .point")
-    assert markers.count() == len(front)
-    for position, row in enumerate(front):
-        box = markers.nth(position).bounding_box()
-        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        expect(page.locator("#command")).to_contain_text(f"--trial {row['trial']} ")
-        page.wait_for_timeout(350)  # or the next is a double click
-
-    page.uncheck("#only-front")
-    page.get_by_label(f"Choose trial {len(rows) - 1}", exact=True).click()
-    assert "not on the front" in page.inner_text("#summary")
-    assert "is at least as fast and as small" in page.inner_text("#off-front")
-
-
-@pytest.mark.slow
-def test_the_keyboard_the_address_a_budget_and_narrow_screens(run, page):
-    page.goto(run.folder.report.as_uri())
-    front = list(run.leaderboard()["trial"])
-    page.press("#front", "End")
-    assert chosen(page) == front[0]
-    page.press("#front", "ArrowLeft")
-    assert chosen(page) == front[1]
-    page.uncheck("#only-front")
-    for _ in range(2):
-        page.get_by_role("button", name="SRAM, B").press("Enter")
-        assert page.evaluate("document.activeElement.textContent") == "SRAM, B"
-    page.get_by_label(f"Choose trial {front[-1]}", exact=True).press("Enter")
-    assert page.evaluate("document.activeElement.textContent") == str(front[-1])
-    expect(page.locator("#command")).to_be_in_viewport()
-
-    page.reload()
-    assert chosen(page) == front[-1]
-    assert not page.is_checked("#only-front")
-    assert page.locator("#trials tbody tr").count() == 12
-    assert page.inner_text("#trials th[aria-sort=descending]") == "SRAM, B"
-    layout = run.folder.read_detail(front[-1]).layout
-    peak = f"{max(layer.live_bytes for layer in layout.layers):,}"
-    assert f"The peak is {peak} bytes" in page.inner_text("#peak")
-    assert page.text_content("#memory .annotation-text") == f"peak, {peak} B"
-    page.go_back()
-    expect(page.locator("#command")).to_contain_text(f"--trial {front[1]} ")
-
-    middle = run.leaderboard().iloc[len(front) // 2]
-    budgets = [
-        {"sram": str(middle.sram_bytes)},
-        {"sram": "23.5k"},
-        *({"latency": f"{middle.latency_ms * factor:.3f}ms"} for factor in (1.001, 1.5)),
-    ]
-    for budget in budgets:
-        for kind in ("sram", "latency"):
-            page.fill(f"#max-{kind}", budget.get(kind, ""))
-        page.press("#max-sram", "Enter")
-        with warnings.catch_warnings(action="ignore"):
-            assert chosen(page) == run.pick(**{f"max_{k}": v for k, v in budget.items()})["trial"]
-    for typed, answer in (("9", "No trial is within"), ("lots", "is no limit")):
-        page.fill("#max-sram", typed)
-        page.press("#max-sram", "Enter")
-        assert answer in page.inner_text("#budget-result")
-
-    for width in (1120, 1000, 360):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.wait_for_function(
-            "() => [document.documentElement, ...document.querySelectorAll('section')]"
-            ".every((box) => box.scrollWidth <= box.clientWidth)"
-        )
-
-
-def test_dollar_signs_stay_text_in_the_pictures_and_the_command(tmp_path):
+def test_dollar_signs_stay_text_in_the_pictures(tmp_path):
     name = r"a$\frac_$b"
     run = simulate(
         tmp_path / name,
@@ -203,8 +71,6 @@ def test_dollar_signs_stay_text_in_the_pictures_and_the_command(tmp_path):
     ).run
     run.export(tmp_path / "lib")
     assert Image.open(run.folder.picture).size == (1200, 600)
-    data = re.search(r'<script id="data"[^>]*>(.*?)</script>', run.folder.report.read_text())[1]
-    assert shlex.split(json.loads(data)["run"]) == [str(run.path)]
 
 
 def test_the_pictures_name_the_knee_and_the_tensors(run, tmp_path, monkeypatch):

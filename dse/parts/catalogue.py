@@ -20,6 +20,7 @@ _Memories = tuple[tuple[str, int, int], ...]
 _FILES = files("modm_devices") / "resources" / "devices" / "stm32"
 # Not the ITCM, the backup SRAM, or the second address that TrustZone gives each SRAM.
 _FOR_DATA = re.compile(r"(d\d_)?sram\d?(_ns)?|ccm|dtcm")
+_SRAM = 0x2000_0000  # A CCM lies below it.
 # Of the two cores of an H7 or a WL5, the slower.
 _SECOND_CORES = {("h7", "m4"), ("wl", "m0")}
 # The only suffixes that change a memory: an L1's A has more SRAM, a G4's Z less flash.
@@ -98,11 +99,11 @@ def _part(name: str, devices: list[_Device], family: Family) -> Part:
     if family.joins_ccm:
         spans = _joined([*spans, Span(spans[0].origin + spans[0].size, srams["ccm"].size)])
     largest = max(spans, key=lambda span: span.size)
-    regions = {
-        "axi" if "d1_sram" in srams else "sram": Span(
-            largest.origin, corrected.get("sram", largest.size)
+    if "sram" in corrected:
+        largest = Span(
+            min(span.origin for span in spans if span.origin >= _SRAM), corrected["sram"]
         )
-    }
+    regions = {"axi" if "d1_sram" in srams else "sram": largest}
     if "dtcm" in srams:
         regions["dtcm"] = srams["dtcm"]
     return Part(

@@ -5,7 +5,7 @@
 #   timing        as in a board.yaml. Refills that are left out are those of the core's usual chip
 #   evidence      the board on whose chip the timing model was compared with silicon
 #   joins_ccm     the SRAM at 0x10000000 is also mapped behind the first one
-#   memories      corrected sizes, by part
+#   memories      corrected sizes, by part. `sram` is that of the lowest run of SRAM
 #   sources       `modm` is modm-devices, with which a test compares; a board's name, its board.yaml
 #   assumed       what none of the sources says
 families:
@@ -55,12 +55,18 @@ families:
   - {<<: *f1, lines: [F101], clock: 36MHz, wait_states: [24, 48]}
   - {<<: *f1, lines: [F102], clock: 48MHz, wait_states: [24, 48]}
   - {<<: *f1, lines: [F1], clock: 72MHz, wait_states: [24, 48, 72]}
-  - {<<: *f1, lines: [L1], clock: 32MHz, wait_states: [16, 32]}
+  - <<: *f1
+    lines: [L1]
+    clock: 32MHz
+    wait_states: [16, 32]
+    memories: {L100xB-A: {sram: 16k}}
+    sources: [modm, "Embassy's stm32-data"]
   - lines: [F2]
     clock: 120MHz
     wait_states: [30, 60, 90, 120]
     timing: {flash_line: 16, code_cache: 1k, data_cache: 128}
-    sources: [modm]
+    memories: {F205xB: {sram: 48k}, F205xC: {sram: 80k}}  # SRAM2 stays at 0x2001C000, past a gap
+    sources: [modm, "Embassy's stm32-data"]
     assumed: The F4's flash line and caches.
 
   - lines: [F3]
@@ -84,8 +90,11 @@ families:
     wait_states: [34, 68, 102, 136, 170]
     timing: &l4_timing {flash_line: 8, code_cache: 1k, data_cache: 256}
     joins_ccm: true
-    sources: [stm32g4xx_ll_utils.c, stm32g4xx_hal_flash.c, RM0440 section 2.4]
-    assumed: The L4's data cache.
+    memories: {G414xB: {sram: 56k}, G414xC: {sram: 56k}}
+    sources: [stm32g4xx_ll_utils.c, stm32g4xx_hal_flash.c, RM0440 section 2.4, stm32g414xx.h]
+    assumed: >-
+      The L4's data cache. A G414's CCM follows its 40k of SRAM1, as on the others. The header
+      gives that CCM 20k, of which 16k are counted.
   - &l4_plus
     lines: [L4R, L4S]
     clock: 120MHz
@@ -107,7 +116,12 @@ families:
     joins_ccm: true
     sources: [modm, "Zephyr's stm32l432Xc.dtsi"]
     assumed: The L4R5's flash line and caches. SRAM2 follows SRAM1 on all, as on the L432 and L4R5.
-  - {<<: *l4, lines: [WB], clock: 64MHz, wait_states: [18, 36, 54, 64]}
+  - <<: *l4
+    lines: [WB]
+    clock: 64MHz
+    wait_states: [18, 36, 54, 64]
+    memories: {WB10xC: {sram: 12k}, WB15xC: {sram: 12k}}  # SRAM2 is shared with the radio's core
+    sources: [modm, stm32wb15xx_flash_cm4.icf]
   - {<<: *l4, lines: [WL], clock: 48MHz, wait_states: [18, 36, 48]}
 
   - &u5

@@ -20,6 +20,13 @@ FOLDER = files("modm_devices") / "resources/devices/stm32"
         ("STM32F303xB", "cortex-m4", 72, 128, 32),
         ("STM32F407xG", "cortex-m4", 168, 1024, 128),  # not its CCM
         ("STM32F750x8", "cortex-m7", 216, 64, 320),
+        ("STM32F205xC", "cortex-m3", 120, 256, 80),  # not what lies past a gap
+        ("STM32G411xB", "cortex-m4", 170, 128, 32),
+        ("STM32G411xC", "cortex-m4", 170, 256, 112),
+        ("STM32G414xB", "cortex-m4", 170, 128, 56),
+        ("STM32G414xC", "cortex-m4", 170, 256, 56),
+        ("STM32L100xB-A", "cortex-m3", 32, 128, 16),
+        ("STM32WB15xC", "cortex-m4", 64, 320, 12),  # not the radio's
         ("STM32G474xE", "cortex-m4", 170, 512, 128),  # with its CCM
         ("STM32H745xI", "cortex-m7", 480, 2048, 512),
         ("STM32L151x8-A", "cortex-m3", 32, 64, 32),
@@ -75,6 +82,24 @@ def test_a_boards_part_has_the_boards_timing(name):
         assert part.target(board.clock_hz, region) == board.target(region=region)
     assert part.rough == board.rough
     assert {family.evidence for family in families()} == {None, *WITH_EVIDENCE}
+
+
+def test_every_part_is_a_board_with_all_its_memory_and_its_timing():
+    for part in parts.select():
+        board = parts.emulated(part)
+        assert (board.core, board.rough) == (part.core, part.rough)
+        assert board.max_flash_bytes == part.flash_bytes
+        for clock_hz in (None, 16_000_000):
+            assert board.describe_timing(clock_hz) == part.describe_timing(clock_hz)
+            for region, span in part.regions.items():
+                assert board.max_sram_bytes(region) == span.size and span.origin >= 0x2000_0000
+                assert board.target(clock_hz, region) == part.target(clock_hz, region)
+
+
+def test_a_part_has_its_own_fpu():
+    names = ("STM32G031x8", "STM32WL55xC", "STM32G474xE", "STM32F746xG", "STM32H745xI")
+    fpus = [None, None, "fpv4-sp-d16", "fpv5-sp-d16", "fpv5-d16"]
+    assert [parts.find(name).fpu for name in names] == fpus
 
 
 def test_names():

@@ -67,7 +67,8 @@ def _first_row_of_numbers(file: Path, rows: list[Row]) -> int:
 
 def _as_wide(rows: list[Row], first: Row) -> list[list[str]]:
     """Returns the last of the rows that span the table, the lowest first."""
-    width, found = _filled(first), []
+    width = _filled(first)
+    found: list[list[str]] = []
     for row in rows[: -_MOST_HEADER_ROWS - 1 : -1]:
         if _filled(row) >= max(width - 1, min(width, 2)) or (not found and _are_units(row.cells)):
             found.append(row.cells)

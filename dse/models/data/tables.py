@@ -60,13 +60,12 @@ class TableReader:
         roles, reading = find_roles(sheet, self._layout, set(self._order.keys)), self._reading
         if len(roles.values) not in self._layout.whole_widths or roles.label is not None:
             _check_commas_separate(sheet, roles)
-        if roles.label is not None:
+        if (label := roles.label) is not None:
             if roles.label_is_guessed and folder_label is not None:
-                check_against_folder(sheet, roles.label, folder_label, reading)
+                check_against_folder(sheet, label, folder_label, reading)
                 roles = replace(roles, label=None)
             elif roles.label_is_guessed or folder_label is not None:
-                title = sheet.title(roles.label)
-                reading.remark(f"Column {title} of the table is taken for its labels.")
+                reading.remark(f"Column {sheet.title(label)} of the table is taken for its labels.")
         used = {*roles.values, roles.label}
         if unused := [sheet.title(n) for n in range(len(sheet.columns)) if n not in used]:
             reading.remark(f"Columns of the table that are left out: {', '.join(unused)}.")

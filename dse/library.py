@@ -111,12 +111,19 @@ def compile(
         architecture=architecture_of(source.data),
         plan=plan,
     )
-    inputs = (Path(model), *(samples.data if samples else ()))
-    write_export(library, Path(out), force=force, inputs=inputs)
+    inputs = [Path(model), *(samples.data if samples else ())]
+    if isinstance(config, str | Path) and Path(config).is_file():
+        inputs.append(Path(config))
+    paths = write_export(library, Path(out), force=force, inputs=inputs)
     deadline = limits.within_period(plan.config.input.period).latency
     if tight := tightness(latency_ms or 0, deadline, wanted_headroom("predicted", chip.rough)):
         warnings.warn(f"This build {tight}", ModelledLatencyWarning, stacklevel=2)
     remarks = (*source.notes, *source.remarks, *planned.remarks)
+    if not paths.usual:
+        remarks += (
+            f"{out} holds another library too, so this one's README is {paths.readme} and its "
+            f"config is {paths.config}.",
+        )
     return Compiled(Path(out), library, planned, remarks)
 
 

@@ -4,6 +4,11 @@ import re
 from collections.abc import Mapping
 
 _OURS = re.compile(r"\b(?:model(?=_|\.[ch]\b)|MODEL(?=_))(\w*(?:\.[ch]\b)?)")
+# Where comments quote a tensor's name: in the header, the table of buffers and a layer's title.
+_QUOTING = re.compile(
+    r"(^/\* .*: (?:u?int\d+|float32|bool), .*|^ \* +\d+ +\d+  .*|\A/\* Operator .*\n \* \S+$)",
+    re.MULTILINE,
+)
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _ONLY_IN_COMMENTS = {"model_selftest.c"}
 
@@ -23,4 +28,9 @@ def renamed(
         prefix = name if match[0].startswith("model") else name.upper()
         return prefix + match[1] if match[0] in words else match[0]
 
-    return {_OURS.sub(rename, file): _OURS.sub(rename, text) for file, text in sources.items()}
+    def rename_in(text: str) -> str:
+        pieces = _QUOTING.split(text)
+        pieces[::2] = [_OURS.sub(rename, piece) for piece in pieces[::2]]
+        return "".join(pieces)
+
+    return {rename_in(file): rename_in(text) for file, text in sources.items()}

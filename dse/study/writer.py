@@ -119,6 +119,7 @@ class RunWriter:
         with ExitStack() as exits:
             self._lock(exits)
             check_folder(folder, self.manifest)  # another run may have started and ended in between
+            folder.remove_partial_files()
             self.next_trial = len(folder.read_records())
             for recipe in self.manifest.recipes[1:]:  # before run.json names them
                 write_atomically(folder.model_of(recipe), self.models[recipe.label], durable=True)

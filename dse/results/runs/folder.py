@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dse.errors import InputError
 from dse.results.runs.records import FORMAT, Detail, Manifest, Record, Scored
-from dse_base.files import write_atomically
+from dse_base.files import remove_partial_files, write_atomically
 from dse_base.validation import check_format
 
 STUDY_NAME = "dse"
@@ -42,6 +42,10 @@ class RunFolder:
         """Those at the top of the folder."""
         views = self.leaderboard, self.report, self.picture
         return self.manifest, self.experiment, self.model, self.study, *views
+
+    def remove_partial_files(self) -> None:
+        for folder in (self.path, self._trials, self.path / "code", self.path / "models"):
+            remove_partial_files(folder)
 
     def log(self, trial: int) -> Path:
         return self._trials / f"{trial}.log"

@@ -154,6 +154,14 @@ def test_an_export_into_the_run_leaves_its_model_alone(moved, tmp_path):
     assert (moved / "model.tflite").read_bytes() == before["model.tflite"]
 
 
+def test_a_resumed_run_leaves_no_partial_file(searched, tmp_path):
+    folder = shutil.copytree(searched[0].path, tmp_path / "run")
+    for place in (folder, folder / "code", folder / "trials"):
+        (place / ".0.gz.0123456789ab.partial").write_bytes(b"half")
+    simulate(tmp_path, {"search.trials": 10})
+    assert not list(folder.rglob("*.partial"))
+
+
 def test_a_run_does_not_overwrite_its_own_input(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         simulate(tmp_path, board=SimulatedBoard(trouble={0: KeyboardInterrupt()}))

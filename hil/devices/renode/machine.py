@@ -23,6 +23,8 @@ _FIGURES = {  # of a Target, for the Chip in timing/Pipeline.cs
     *("code_miss_cycles", "constant_miss_cycles", "arena_miss_cycles"),
 }
 
+_FAULTS = {"UndefinedAt": "an undefined instruction", "UnalignedAt": "an unaligned access"}
+
 _STRAY_ACCESS = re.compile(
     r"0x(\w+)\]\s*(?:\(.*\) )?(Read|Write)\w* .*non existing peripheral at (\w+)"
 )
@@ -95,10 +97,18 @@ class Machine:
             self._timed = on
 
     def last_run(self) -> tuple[int, int]:
-        """Of a timed run: its instructions, and the stack that it reserved, in bytes."""
+        """Of a timed run: its instructions, and the stack that it reserved, in bytes.
+
+        Raises BuildFault if the run did what Renode allows and the real core does not.
+        """
         assert self._image
-        text = self.renode.command("counter Instructions", "counter LowestStackPointer")
-        instructions, lowest = (int(number, 16) for number in re.findall(r"0x\w+", text))
+        figures = ("Instructions", "LowestStackPointer", *_FAULTS)
+        text = self.renode.command(*(f"counter {figure}" for figure in figures))
+        instructions, lowest, *places = (int(number, 16) for number in re.findall(r"0x\w+", text))
+        for cause, place in zip(_FAULTS.values(), places, strict=True):
+            if place:
+                where = self._image.function_at(place) or "no function"
+                raise BuildFault(f"hard fault ({cause}) at {place:#010x} in {where}")
         return instructions, max(0, self._image.section(".model_stack").stop - lowest)
 
     def check(self) -> None:

@@ -71,7 +71,7 @@ def edit(path, pattern, replacement):
 
 
 def spoil_a_weight(lib, by=64):
-    pattern = r"(weights\w*\[[^=]*= *\{\s*)(-?\w+)"
+    pattern = r"(constants\[\d+\] = \{\s*\w+, \w+, )(\w+)"
     edit(lib / f"{NAME}_layer_1.c", pattern, lambda match: f"{match[1]}{int(match[2], 0) ^ by}")
 
 
@@ -101,12 +101,14 @@ def test_other_weights_are_traced_to_their_layer_though_they_prune_otherwise(ver
     editor = Writer.editing(model)
     weights = editor.graph.tensors[editor.graph.operators[1].inputs[1]]
     buffer = editor.model.buffers[weights.buffer]
-    buffer.data = np.concatenate([np.zeros(16, np.uint8), buffer.data[16:]])
-    (lib.parent / "retrained.tflite").write_bytes(serialize(editor.model))
-    assert codegen.plan(codegen.load("retrained.tflite")).checked[1].stored.kept_channels
-    found = verify(file="retrained.tflite")
-    assert (found["self_test"], found["difference"][:8]) == (True, "layer 1,")
-    assert "made from another file" in found["cause"]
+    buffer.data = (buffer.data.reshape(8, 8) * np.uint8([0, 1] * 4)).ravel()
+    (lib.parent / "pruned.tflite").write_bytes(serialize(editor.model))
+    assert codegen.plan(codegen.load("pruned.tflite")).checked[0].stored.kept_channels
+    assert main(["compile", "pruned.tflite", "--board", PART, "-o", "pruned"]) == 0
+    for file, config in (("pruned.tflite", "lib"), ("small.tflite", "pruned")):
+        found = verify(file=file, config=config)
+        assert (found["self_test"], found["difference"][:8]) == (True, "layer 1,")
+        assert "made from another file" in found["cause"]
 
 
 @pytest.mark.parametrize(

@@ -146,13 +146,16 @@ namespace Antmicro.Renode.Peripherals.Dse
         }
     }
 
-    // Cortex-M0+ Technical Reference Manual, section 3.3, with the single-cycle multiplier.
+    // Cortex-M0+ Technical Reference Manual, section 3.3, with the single-cycle multiplier. Renode's M0+
+    // runs Thumb-2 and unaligned accesses, so this is also where code is held to Armv6-M.
     internal class CortexM0 : BehindFlashInterface
     {
         public CortexM0(Chip chip) : base(chip) {}
 
         protected override void Advance(Instruction instruction, uint address, bool jumps)
         {
+            if(UndefinedAt == 0 && !instruction.IsInArmv6M) UndefinedAt = instruction.Address;
+            if(UnalignedAt == 0 && address % instruction.AccessBytes != 0) UnalignedAt = instruction.Address;
             Fetch(instruction);
             AwaitConstants(instruction, address);
             Now += 1 + (address != 0 ? instruction.Accesses : 0);

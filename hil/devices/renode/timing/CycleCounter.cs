@@ -25,9 +25,11 @@ namespace Antmicro.Renode.Peripherals.Dse
         // The rate at which the counter follows the host's clock while the firmware is idle.
         public ulong Frequency { get; set; }
 
-        // Both since the counter was last started afresh.
+        // All since the counter was last started afresh.
         public ulong Instructions { get { return trace.Instructions; } }
         public uint LowestStackPointer { get; private set; }
+        public uint UndefinedAt { get { return pipeline == null ? 0 : pipeline.UndefinedAt; } }
+        public uint UnalignedAt { get { return pipeline == null ? 0 : pipeline.UnalignedAt; } }
 
         // Sets one of a Chip's figures.
         public void Describe(string figure, uint value)

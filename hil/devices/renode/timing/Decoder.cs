@@ -15,7 +15,19 @@ namespace Antmicro.Renode.Peripherals.Dse
             else decoder.Narrow();
             made.JumpsToRegister |= made.Results.Has(R.PC);
             made.ReservesStack = made.Results.Has(R.SP) && made.Operands.Has(R.SP);
+            made.IsInArmv6M = made.IsWide ? IsCallOrSystem(first, second) : !IsCompareBranchOrIfThen(first);
             return made;
+        }
+
+        private static bool IsCallOrSystem(int first, int second)
+        {
+            if((first & 0xF800) != 0xF000) return false;
+            return (second & 0xD000) == 0xD000 || (second & 0xD000) == 0x8000 && (first & 0x380) == 0x380;
+        }
+
+        private static bool IsCompareBranchOrIfThen(int op)
+        {
+            return (op & 0xF500) == 0xB100 || (op & 0xFF00) == 0xBF00 && (op & 15) != 0;
         }
 
         private void Narrow()

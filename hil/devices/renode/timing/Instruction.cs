@@ -69,6 +69,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         public bool IsConditionalBranch;
         public bool JumpsToRegister; // or to what it loads
         public bool ReservesStack;
+        public bool IsInArmv6M;
 
         public uint End { get { return Address + Bytes; } }
         public bool IsWide { get { return Bytes == 4; } }
@@ -80,7 +81,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         // The same, when its condition fails.
         public Instruction Skipped
         {
-            get { return skipped ?? (skipped = new Instruction { Address = Address, Bytes = Bytes }); }
+            get { return skipped ?? (skipped = new Instruction { Address = Address, Bytes = Bytes, IsInArmv6M = IsInArmv6M }); }
         }
 
         // The transfers that an unaligned access adds: a word at an odd address goes as a byte,

@@ -34,6 +34,9 @@ namespace Antmicro.Renode.Peripherals.Dse
 
         public double Now; // in cycles
 
+        // The first instructions at which the chip would fault and Renode does not, or 0.
+        public uint UndefinedAt, UnalignedAt;
+
         // `address` is the first that it reads or writes, or 0.
         public void Execute(Instruction instruction, uint address, bool jumps)
         {

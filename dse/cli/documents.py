@@ -11,11 +11,9 @@ import typer
 
 if TYPE_CHECKING:
     import codegen
-    from codegen.graph import Array
     from dse.library import Compiled
     from dse.models.convert.accuracy import OutputError
     from dse.models.convert.conversion import Conversion
-    from dse.verify.verification import Verification
 
 Document = dict[str, Any]
 
@@ -123,50 +121,6 @@ def of_inspection(
             "kernels": knobs.kernels,
             "streamable": knobs.streamable,
         },
-    }
-
-
-def of_verification(
-    result: "Verification",
-    names: Sequence[str],
-    labels: "Array | None",
-    errors: Sequence["OutputError"] | None,
-) -> Document:
-    from dse.models.classes import names_a_class, predicted_class
-
-    comparison, measurement = result.comparison, result.measurement
-    plan, first = comparison.plan, comparison.plan.outputs[0]
-    classes = [
-        predicted_class(outputs[0], first) if names_a_class(first) else None
-        for outputs in result.outputs
-    ]
-    return {
-        "exact": result.difference is None,
-        "difference": result.difference and f"{result.difference}. {result.damage}",
-        "inputs": len(comparison.input_names),
-        "layers": [
-            {
-                "index": checked.layer,
-                "operator": comparison.operator_of(checked.layer),
-                "name": checked.name,
-                "wrong_inputs": wrong.sum(),
-            }
-            for checked, wrong in zip(plan.checked, comparison.wrong_tensors.T, strict=True)
-        ],
-        "outputs": [
-            {"name": output.name, "wrong_inputs": wrong.sum()}
-            for output, wrong in zip(plan.outputs, comparison.wrong_outputs.T, strict=True)
-        ],
-        "samples": [
-            {"name": name, "class": classes[n], "label": None if labels is None else labels[n]}
-            for n, name in enumerate(names)
-        ],
-        "accuracy": None if labels is None else 100 * (labels == classes).mean(),
-        "against_source": errors and [asdict(error) for error in errors],
-        "timing": measurement.timing,
-        "cycles": measurement.cycles,
-        "sram_bytes": measurement.sram_bytes,
-        "flash_bytes": measurement.flash_bytes,
     }
 
 

@@ -70,8 +70,8 @@ def prepare(experiment: Experiment) -> Setup:
         accept_loss=experiment.accept_loss,
     )
     targets = {region: board.target(clock_hz, region) for region in board.regions}
-    knobs: dict[str, Any] = dict(experiment.space)
-    choices = Choices(**knobs | {"arena_region": regions, "input": experiment.input})
+    knobs: dict[str, Any] = dict(experiment.space, arena_region=regions, input=experiment.input)
+    choices = Choices(**knobs)
     bounds = Bounds(
         sram_bytes={region: limits.tightened(rooms[region].sram).sram or 0 for region in regions},
         flash_bytes=limits.tightened(flash=rooms[regions[0]].flash).flash,

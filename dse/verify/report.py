@@ -112,7 +112,7 @@ def _samples(answers: Sequence[Answer], names: Sequence[str], labels: Array | No
         _cells(answer, None if labels is None else int(labels[n]))
         for n, answer in enumerate(answers)
     ]
-    titles = list(max(rows, key=len))
+    titles = max((list(row) for row in rows), key=len)
     if not titles:
         return None
     return table(

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from codegen.dtype import QUANTIZED, DType
-from codegen.graph import Tensor
+from codegen.graph import Array, Tensor
 from codegen.importer.source import SourceModel, SourceOperator
 from codegen.operators.formula import FLOAT_FUNCTIONS
 from codegen.operators.node import leaves_room
@@ -31,6 +33,19 @@ class Boundary:
         if index not in self.inner:
             return self.tensors[index]
         return replace(self.tensors[self.inner[index]], name=original.name, float_boundary=True)
+
+
+def real_values(output: Tensor, stored: Array) -> Array:
+    """Returns a quantised output as the model file gives it, after any float tail."""
+    reals = (stored.astype(np.float32) - output.zero_point) * np.float32(output.scale)
+    known = {layer.output.index: reals for layer in output.tail[:1]}
+    for layer in output.tail[1:]:
+        inputs = tuple(
+            replace(each, data=known[each.index].reshape(each.shape)) if each.data is None else each
+            for each in layer.inputs
+        )
+        reals = known[layer.output.index] = layer.op.output_values(replace(layer, inputs=inputs))
+    return np.asarray(reals).reshape(stored.shape)
 
 
 def peel(source: SourceModel) -> Boundary:

@@ -8,7 +8,7 @@ import typer
 
 from dse.cli import documents
 from dse.cli.options import InputShape, Json, Levels, MaxFlash, Mean, Pixels, Resize, Std
-from dse.errors import InputError
+from dse.errors import InputError, NoResultError
 from dse.tables import quoted, shape_text, table
 from dse_base.text import printable
 
@@ -58,6 +58,7 @@ def compress(
     from dse.models import zoo
     from dse.models.data import ImageOptions, load
     from dse.models.input_shapes import parse_shapes
+    from dse.models.pixel_range import check_quantized_pixels
     from dse.models.sources import load_quantized
     from dse_base.files import write_atomically
     from dse_base.target import Target
@@ -70,9 +71,14 @@ def compress(
     _check_destination(out, zoo.file_of(model), data, source.data, force)
     untimed = chip and Chip.of(chip, None, None).untimed
     specs = [tensor.spec for tensor in source.graph.inputs]
+    images = ImageOptions.from_options(resize, mean, std, pixels, levels)
+    dataset = load(data, specs, images)
+    pixel_range = check_quantized_pixels(specs[0], dataset, images)
+    if pixel_range.objection:
+        raise NoResultError(pixel_range.objection)
     result = compressing.compress(
         source.data,
-        load(data, specs, ImageOptions.from_options(resize, mean, std, pixels, levels)),
+        dataset,
         max_flash=flash,
         max_loss=points,
         target=chip.target() if chip else Target(),
@@ -81,7 +87,8 @@ def compress(
         say=lambda step: typer.echo(f"{step} ...", err=True),
     )
     write_atomically(out, result.after.tflite)
-    notes = (*source.notes, *result.notes, *([f"No time is given: {untimed}."] if untimed else []))
+    no_time = [f"No time is given: {untimed}."] if untimed else []
+    notes = (*source.notes, *pixel_range.notes, *result.notes, *no_time)
     if as_json:
         documents.print_json({"file": out, **_document(result, not untimed), "notes": notes})
         return

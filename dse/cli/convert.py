@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from dse.cli import documents
-from dse.cli.options import Json, Mean, Pixels, Resize, Std
-from dse.errors import InputError
+from dse.cli.options import AcceptLoss, Json, Levels, Mean, Pixels, Resize, Std
+from dse.errors import InputError, NoResultError
+from dse_base.text import printable
 
 
 def convert(
@@ -50,6 +51,8 @@ def convert(
     mean: Mean = None,
     std: Std = None,
     pixels: Pixels = None,
+    levels: Levels = None,
+    accept_loss: AcceptLoss = False,
     force: Annotated[bool, typer.Option("--force", help="Replace a file of other origin.")] = False,
     as_json: Json = False,
     more_outputs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
@@ -57,6 +60,7 @@ def convert(
     """Turn an ONNX, PyTorch or float TFLite model into an int8 .tflite.
 
     Loading a .pt2 file can run code in it: convert only files that you trust.
+    Writes nothing, and exits with status 1, if conversion ruins an output.
     """
     import codegen
     from dse.models import convert as converter
@@ -64,7 +68,7 @@ def convert(
     from dse.models.convert.saving import check_destination
     from dse.models.data import ImageOptions
     from dse.models.input_shapes import parse_shapes
-    from dse_base.files import write_atomically
+    from dse_base.files import protect_inputs, write_atomically
 
     if more_outputs and not outputs:
         raise InputError(
@@ -72,43 +76,47 @@ def convert(
             "folder, or repeat --calibration."
         )
     check_destination(out, model, force)
+    protect_inputs([out], [model, *(calibration or ())])
     conversion = converter.convert(
         model,
         calibration or None,
         input_shapes=parse_shapes(input_shape),
         outputs=[*(outputs or []), *(more_outputs or [])],
-        images=ImageOptions.from_options(resize, mean, std, pixels),
+        images=ImageOptions.from_options(resize, mean, std, pixels, levels),
         activations=activations,
         state=_parse_state(state or []),
+        accept_loss=True,  # The figures are printed first, and the refusal follows them.
     )
     errors, layers = conversion.compare(), conversion.layer_errors
-    write_atomically(out, conversion.tflite)
+    refusal = None if accept_loss else conversion.refusal()
+    if not refusal:
+        write_atomically(out, conversion.tflite)
 
     notes = list(conversion.notes)
-    if not all(error.within_tolerance or error.lost_parts for error in errors):
-        finer = "try --activations int16, or " * (activations == "int8" and bool(calibration))
-        notes.append(
-            f"{activations} costs this model much accuracy. Check that the calibration data is "
-            f"prepared as in training; if it is, {finer}train with quantisation and export a QDQ "
-            "model."
-        )
     notes += [
         f"dse cannot compile {operator.operator} {operator.index}: {operator.problem}"
-        for operator in codegen.describe(out)
+        for operator in codegen.describe(conversion.tflite)
         if operator.problem
     ]
     if as_json:
-        documents.print_json(documents.of_conversion(conversion, out, errors, notes))
-        return
-    print(f"Wrote {out}: {conversion.operator_count} operators, {len(conversion.tflite):,} bytes")
-    report.print_boundary(conversion)
-    data = "of the calibration samples" if calibration else "inputs of seeded noise"
-    print(f"\nAgainst {conversion.framework}, on {len(conversion.samples)} {data}:")
-    report.print_comparison(errors)
-    report.print_worst_layers(layers)
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
-    print(f"\nNext: dse compile {shlex.quote(str(out))} -o {shlex.quote(f'{out.stem}_c')}")
+        document = documents.of_conversion(conversion, out, errors, notes)
+        documents.print_json(document | {"file": None if refusal else out, "refusal": refusal})
+    else:
+        done = "Did not write" if refusal else "Wrote"
+        size = f"{conversion.operator_count} operators, {len(conversion.tflite):,} bytes"
+        print(f"{done} {out}: {size}")
+        report.print_boundary(conversion)
+        data = "of the calibration samples" if calibration else "inputs of seeded noise"
+        print(f"\nAgainst {conversion.framework}, on {len(conversion.samples)} {data}:")
+        report.print_comparison(errors)
+        report.print_worst_layers(layers)
+        for note in notes:
+            print(f"note: {printable(note)}", file=sys.stderr)
+    if refusal:
+        raise NoResultError(refusal)
+    if not as_json:
+        kept = ["-u", f"input.state={conversion.state}"] if conversion.state else []
+        print(f"\nNext: {shlex.join(['dse', 'compile', str(out), *kept, '-o', f'{out.stem}_c'])}")
 
 
 def _parse_state(given: list[str]) -> str | dict[str | int, str | int] | None:

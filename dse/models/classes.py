@@ -2,12 +2,18 @@
 
 import codegen
 from codegen.graph import Array
+from codegen.importer.boundary import real_values
 from dse.errors import InputError
 from dse.models.data import Dataset
 
 
 def predicted_class(values: Array, output: codegen.Tensor) -> int:
     """The greatest score's place; an ARG_MAX's own value; or whether a lone score says yes."""
+    if output.tail:  # which may scale each element differently, so the codes do not rank
+        reals = real_values(output, values)
+        if reals.size > 1:
+            return int(reals.argmax())
+        return int(reals.item() > 0.5 * (output.tail[-1].operator == "LOGISTIC"))
     if values.size > 1:
         return int(values.argmax())
     if not output.scale:

@@ -37,6 +37,9 @@ class Data(BaseModel):
     pixels: Literal["0-1", "0-255", "bytes"] | None = Field(
         default=None, description="Images' range."
     )
+    levels: str | None = Field(
+        default=None, description="Black and white in images of more than 8 bits, such as 0-1023."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -52,13 +55,13 @@ class Data(BaseModel):
         """From `--calibration` and the options that say how to read its images."""
         if not paths and images != ImageOptions():
             raise InputError(
-                "--resize, --mean, --std and --pixels apply to --calibration: give it."
+                "--resize, --mean, --std, --pixels and --levels apply to --calibration: give it."
             )
         return cls.model_validate({"data": paths, **asdict(images)}) if paths else None
 
     @property
     def images(self) -> ImageOptions:
-        return ImageOptions(resize=self.resize, mean=self.mean, std=self.std, pixels=self.pixels)
+        return ImageOptions(self.resize, self.mean, self.std, self.pixels, self.levels)
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,9 @@ def load_model(
             accept_loss=accept_loss,
             images=calibration.images if calibration else None,
         )
+        remarks = (*conversion.notes, conversion.closeness)
         return ModelSource(
-            path.stem, conversion.tflite, remarks=conversion.notes, converted=True, label=label
+            path.stem, conversion.tflite, remarks=remarks, converted=True, label=label
         )
     file = zoo.resolve(label)
     unused = ("`calibration` is not used: the model needs no conversion.",) if calibration else ()

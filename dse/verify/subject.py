@@ -41,7 +41,9 @@ class Subject:
             return replace(self, dataset=load_samples(paths, plan, images, limit))
         reals = data.load(paths, self.conversion.specs, images, limit=limit)
         codes = [self.conversion.quantize(sample) for sample in reals.samples]
-        return replace(self, dataset=replace(reals, samples=codes), source_samples=reals.samples)
+        conversion, notes = self.conversion.shown(reals, images)
+        dataset = replace(reals, samples=codes, notes=(*reals.notes, *notes))
+        return replace(self, dataset=dataset, conversion=conversion, source_samples=reals.samples)
 
     def compare_with_source(
         self, rtol: float | None, atol: float | None

@@ -1,7 +1,7 @@
 """ONNX, PyTorch and float TFLite models to int8 TFLite.
 
     importer (from_onnx, from_torch, from_tflite) → float Network → passes → calibration
-    → scales → writing → accuracy
+    → scales → writing → accuracy → float_ports, where they bring it much closer
 
 Importing this package is cheap: onnx, torch and LiteRT are loaded only when a model needs them.
 """
@@ -9,10 +9,11 @@ Importing this package is cheap: onnx, torch and LiteRT are loaded only when a m
 import os
 import struct
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dse.errors import InputError
+from dse.errors import InputError, NoResultError
 
 if TYPE_CHECKING:
     from dse.models.convert.conversion import Conversion
@@ -40,6 +41,8 @@ def convert(
 ) -> "Conversion":
     """Quantise a model. The result's `tflite` is the file's bytes; bad input raises InputError.
 
+    A conversion that ruins an output raises NoResultError.
+
     Args:
         model: the path of an .onnx, .pt2 or float .tflite file, an `nn.Module`, or an
             `ExportedProgram`.
@@ -52,19 +55,22 @@ def convert(
         activations: "int8" or "int16". Weights are int8 either way.
         state: "auto", or a mapping from each input that holds a state to the output that
             replaces it. The calibration data is then one sequence of the other inputs.
-        accept_loss: return the result even if it is far from the source.
+        accept_loss: return the result even if an output is ruined.
     """
     from dse.models.convert.conversion import quantize
 
     shapes = {name: tuple(shape) for name, shape in (input_shapes or {}).items()}
     outputs = [outputs] if isinstance(outputs, str) else outputs
     if isinstance(model, str | os.PathLike):
-        source = _load(Path(model), shapes, outputs)
+        load_source = partial(_load, Path(model), shapes, outputs)
     else:
         from dse.models.convert.from_torch import load_module
 
-        source = load_module(model, example_inputs, shapes, outputs)
-    return quantize(source, calibration, images, activations, state)
+        load_source = partial(load_module, model, example_inputs, shapes, outputs)
+    conversion = quantize(load_source, calibration, images, activations, state)
+    if not accept_loss and (refusal := conversion.refusal()):
+        raise NoResultError(refusal)
+    return conversion
 
 
 def needs_conversion(path: Path, calibrated: bool = False) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dse.errors import InputError
+from dse.models.convert import spread
 from dse.models.convert.network import Array, Network, Port, Quantization, Tensor
 from dse.models.convert.parts import Part
 
@@ -36,8 +37,28 @@ class OutputError:
     rtol: float
     atol: float
     within_tolerance: bool
-    lost_parts: tuple[str, ...] = ()
-    """Those to which the scale that they share with the rest leaves hardly any levels."""
+    """It is not ruined; or, if tolerances were given, no value lies outside them."""
+    spread_error: float
+    """The error as a share of the output's spread, in the part where that is greatest."""
+    lost_parts: tuple[str, ...]
+    """The parts or channels that are ruined, where the output has several."""
+    judged: bool
+    """A state is not: it matters only through the other outputs."""
+
+    @property
+    def is_ruined(self) -> bool:
+        return self.judged and self.spread_error > spread.RUINED
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What an output's error is measured against."""
+
+    port: Port
+    parts: Sequence[Part]
+    typical: Array
+    """The source's values for typical samples, in TFLite's layout."""
+    judged: bool = True
 
 
 @dataclass(frozen=True)
@@ -51,50 +72,51 @@ class LayerError:
     after: float
 
 
+def worst(errors: Iterable[OutputError]) -> float:
+    return max(each.spread_error for each in errors if each.judged)
+
+
 def check_tolerances(rtol: float | None, atol: float | None) -> None:
     for name, value in (("rtol", rtol), ("atol", atol)):
         if value is not None and not 0 <= value < math.inf:
             raise InputError(f"{name} cannot be {value}: give a number, 0 or more.")
 
 
-def compare_output(
-    port: Port,
-    quantization: Quantization | None,
-    codes: Sequence[Array],
-    expected: Sequence[Array],
-    rtol: float | None,
-    atol: float | None,
-    parts: Sequence[Part] = (),
+def compare(
+    yardstick: Yardstick,
+    got: Array,
+    wanted: Array,
+    step: Array | None,
+    width: str = "int8",
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> OutputError:
-    """`codes` are the int8 model's; without a quantisation they are indices or flags."""
-    got = np.stack([port.from_tflite(each) for each in codes])
-    got = (quantization.dequantize(got) if quantization else got).astype(np.float64)
-    wanted = port.reals(np.stack(expected)).astype(np.float64).reshape(got.shape)
+    """Takes real values in TFLite's layout, with the samples first. Indices have no `step`."""
+    got, port = got.astype(np.float64).reshape(wanted.shape), yardstick.port
     errors = np.abs(got - wanted)
-    rtol = DEFAULT_RTOL if rtol is None else rtol
-    classes = 2 if port.channels_first else -1
-    top1 = None
-    lost: tuple[str, ...] = ()
-    if quantization is None:
+    relative = DEFAULT_RTOL if rtol is None else rtol
+    shares: dict[str, float] = {}
+    if step is None:
         # Indices are not near or far: rtol is the share of them that may differ.
-        atol, outside = 0.0, int(np.count_nonzero(errors))
-        top1, within = 1 - outside / got.size, outside <= rtol * got.size
+        share = spread.error_of_indices(got, wanted, yardstick.typical)
+        allowed, outside = np.zeros(()), int(np.count_nonzero(errors))
+        top1: float | None = 1 - outside / got.size
+        is_inside = outside <= relative * got.size
     else:
-        allowed: Array | float | None = atol
-        if allowed is None or atol is None:
-            is_wide = quantization.dtype == "int16"
-            atol = (
-                DEFAULT_INT16_ATOL_STEPS if is_wide else DEFAULT_ATOL_STEPS
-            ) * quantization.scale
-            each_value = np.full(codes[0].shape, atol)
-            for part in parts:
-                each_value[part.where] = min(atol, DEFAULT_ATOL_STEPS * part.step)
-            allowed = port.from_tflite(each_value)
-            lost = tuple(part.name for part in parts if part.is_lost(quantization))
-        outside = int(np.count_nonzero(~(errors <= allowed + rtol * np.abs(wanted))))
-        within = outside == 0 and not lost
-        if got.ndim > 1 and got.shape[classes] > 1:
-            top1 = float(np.mean(got.argmax(classes) == wanted.argmax(classes)))
+        typical, parts = yardstick.typical, yardstick.parts
+        shares = spread.errors_by_part(got, wanted, typical, parts, float(step.max()))
+        share = float(np.nan_to_num(np.max([*shares.values()]), nan=math.inf, posinf=math.inf))
+        steps = DEFAULT_INT16_ATOL_STEPS if width == "int16" else DEFAULT_ATOL_STEPS
+        allowed = steps * step if atol is None else np.array(atol)
+        outside = int(np.count_nonzero(~(errors <= allowed + relative * np.abs(wanted))))
+        is_inside, top1 = outside == 0, None
+        if wanted.ndim > 1 and wanted.shape[-1] > 1:
+            top1 = float(np.mean(got.argmax(-1) == wanted.argmax(-1)))
+    within = share <= spread.RUINED
+    if rtol is not None or atol is not None:
+        # Asking for a finer rtol does not accept what the defaults would refuse.
+        within = is_inside and (within or atol is not None or relative > DEFAULT_RTOL)
+    lost = [name for name, each in shares.items() if each > spread.RUINED and name != port.name]
     return OutputError(
         name=port.name,
         count=got.size,
@@ -103,10 +125,12 @@ def compare_output(
         max_error=float(errors.max()),
         top1_agreement=top1,
         outside=outside,
-        rtol=rtol,
-        atol=atol,
-        within_tolerance=within,
-        lost_parts=lost,
+        rtol=relative,
+        atol=float(allowed.max()),
+        within_tolerance=within or not yardstick.judged,
+        spread_error=share,
+        lost_parts=tuple(lost),
+        judged=yardstick.judged,
     )
 
 

@@ -123,7 +123,7 @@ def fold_into_producer(editor: Editor, layer: Layer) -> None:
     if layer.kind != "AFFINE":
         return
     producer, terms = editor.private_producer(layer.inputs[0]), _per_channel(layer)
-    if not producer or producer.kind not in WEIGHT_AXIS or not terms:
+    if not producer or producer.kind not in WEIGHT_AXIS or producer.clip != UNBOUNDED or not terms:
         return
     (scale, offset), (tensor, old, bias) = terms, producer.inputs
     weights = floats(old.values * along(scale, WEIGHT_AXIS[producer.kind], len(old.shape)))

@@ -1,33 +1,37 @@
 """From a Source and samples to an int8 file, and what is known about that file."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from dse.errors import InputError
 from dse.models import data, oracle
-from dse.models.convert import accuracy, samples, states
+from dse.models.convert import accuracy, choosing, samples, states, variables, verdict
 from dse.models.convert.accuracy import LayerError, OutputError
-from dse.models.convert.calibration import choose_ranges, needed_ranges, observe, trace
-from dse.models.convert.equalization import equalize
-from dse.models.convert.islands import refine_tanhs
+from dse.models.convert.calibration import needed_ranges, observe, trace
 from dse.models.convert.kinds import WEIGHT_AXIS
-from dse.models.convert.network import REAL, Array, Port, Quantization, Tensor
-from dse.models.convert.notes import ask_for_calibration, describe
-from dse.models.convert.parts import Part, describe_loss, find_parts
+from dse.models.convert.network import REAL, Array, Port, Quantization
+from dse.models.convert.notes import ask_for_calibration, describe, describe_ports
 from dse.models.convert.passes import simplify
-from dse.models.convert.samples import Samples
-from dse.models.convert.scales import Scales, assign_scales, missing_scales
+from dse.models.convert.quantizing import Quantized
+from dse.models.convert.reference import Reference
+from dse.models.convert.samples import Samples, to_tflite
+from dse.models.convert.scales import known_scales, missing_scales
 from dse.models.convert.source import Source
-from dse.models.convert.writing import ModelFile, write_float, write_quantized
+from dse.models.convert.writing import ModelFile, write_float
+from dse.models.pixel_range import PixelCheck, check_real_pixels
 from dse_base.tensors import TensorSpec
 
 # Ranges have long settled by then.
 MAX_CALIBRATION_SAMPLES = 500
-COMPARED_SAMPLES = 32
+# Small samples are quick to run, and their few outputs need more of them to show a spread.
+_FEWEST_COMPARED, _MOST_COMPARED, _COMPARED_VALUES = 32, 128, 8192
+# A state that drifts shows only late.
+_COMPARED_STEPS = 2000
 _TRACED_SAMPLES = 8
 
 
@@ -37,18 +41,20 @@ class Conversion:
 
     notes: tuple[str, ...]
     calibration_count: int
-    samples: Samples
-    """Some of the calibration samples, or seeded noise if there were none."""
-    _source: Source
-    _scales: Scales
-    _float: ModelFile
-    _int8: ModelFile
-    _parts: Mapping[Tensor, list[Part]]
-    _pairs: states.Pairs
+    _reference: Reference
+    _quantized: Quantized
+    _errors: Sequence[OutputError]
+    _pixels: PixelCheck
+    _in_int16: "Callable[[], Conversion] | None" = None
 
     @property
     def tflite(self) -> bytes:
-        return self._int8.data
+        return self._shipped.data
+
+    @property
+    def samples(self) -> Samples:
+        """Some of the calibration samples, or seeded noise if there were none."""
+        return self._reference.samples
 
     @property
     def framework(self) -> str:
@@ -57,18 +63,38 @@ class Conversion:
     @property
     def specs(self) -> Sequence[TensorSpec]:
         """The source model's inputs, for `dse.models.data.load`."""
-        return self._source.inputs
+        return variables.shown(self._source.inputs, self._source.inputs)
+
+    @property
+    def state(self) -> dict[int, int]:
+        """The value of `input.state` with which a library keeps the model's state."""
+        return states.handed_over(self._source)
+
+    @property
+    def closeness(self) -> str:
+        """One line on how far it is from the source."""
+        return verdict.closeness(self.framework, self._source.network.dtype, self._errors)
 
     def load(self, given: Any = None, images: data.ImageOptions | None = None) -> Samples:
         """Samples in the source model's layout, from whatever `calibration` may be."""
         if given is None:
             return self.samples
-        return _load(self._source, self._pairs, given, images, samples.load_noted)[0]
+        return _load(self._source, self._reference.pairs, given, images, samples.load).samples
+
+    def shown(
+        self, dataset: data.Dataset, images: data.ImageOptions | None
+    ) -> tuple["Conversion", tuple[str, ...]]:
+        """Returns one whose `refusal` weighs the range of these pictures too, and any new notes."""
+        if self._reference.pairs:
+            return self, ()
+        pixels = _check_pixels(self._source, {}, dataset, images)
+        notes = tuple(note for note in pixels.notes if note not in self.notes)
+        return replace(self, _pixels=pixels) if pixels.objection else self, notes
 
     def quantize(self, sample: Sequence[Array]) -> list[Array]:
         """A sample as the int8 model takes it."""
-        pairs = zip(self._source.network.inputs, _to_tflite(self._source, sample), strict=True)
-        return [self._scales[t].quantize(a) if t.dtype == REAL else a for t, a in pairs]
+        inputs = self._reference.inputs_of(self._quantized, sample)
+        return list(variables.shown(self._source.inputs, inputs))
 
     def compare(
         self,
@@ -78,65 +104,83 @@ class Conversion:
     ) -> list[OutputError]:
         """Each output of the int8 model against the source framework's."""
         accuracy.check_tolerances(rtol, atol)
-        given = given or self.samples
-        # Each model follows its own state, so that errors add up as they would in use.
-        quantized = [self.quantize(sample) for sample in given]
-        _, got = states.in_order(
-            lambda s: oracle.run(self.tflite, s).outputs, quantized, self._pairs
+        if (not given or given is self.samples) and rtol is None and atol is None:
+            return list(self._errors)
+        return self._reference.compare(self._quantized, given, rtol, atol)
+
+    def refusal(self, errors: Sequence[OutputError] | None = None) -> str | None:
+        """Why the model must not be used, and the cures; or None. `errors` are from `compare`."""
+        if self._pixels.objection:
+            return verdict.wrong_pixels(self._pixels.objection)
+        failed = [each for each in errors or self._errors if not each.within_tolerance]
+        if not failed:
+            return None
+        if not any(each.is_ruined for each in failed):
+            return verdict.beyond_tolerance(failed)
+        is_close = all(each.within_tolerance for each in self._errors)
+        return verdict.ruin(
+            self._source.name,
+            self._source.network.dtype,
+            [each for each in failed if each.is_ruined],
+            self.calibration_count,
+            None if is_close else self._error_in_int16(),
+            on_other_data=is_close,
         )
-        if self._pairs:
-            _, wanted = states.in_order(lambda s: self._source.run([s])[0], given, self._pairs)
-        else:
-            wanted = self._source.run(given)
-        outputs = zip(self._source.outputs, self._source.network.outputs, strict=True)
-        return [
-            accuracy.compare_output(
-                port,
-                self._scales.get(tensor),
-                [each[index] for each in got],
-                [each[index] for each in wanted],
-                rtol,
-                atol,
-                self._parts.get(tensor, ()),
-            )
-            for index, (port, tensor) in enumerate(outputs)
-        ]
 
     @cached_property
     def layer_errors(self) -> tuple[LayerError, ...]:
         """All layers, by how much error each adds."""
-        network, chosen = self._source.network, self.samples[:_TRACED_SAMPLES]
-        codes = list(trace(self._int8, [self.quantize(sample) for sample in chosen]))
-        reals = trace(self._float, [_to_tflite(self._source, each) for each in chosen])
+        quantized, chosen = self._quantized, _spread(self.samples, _TRACED_SAMPLES)
+        inputs = [self._reference.inputs_of(quantized, sample) for sample in chosen]
+        codes = list(trace(quantized.file, inputs))
+        reals = trace(quantized.real, [to_tflite(self._source, each) for each in chosen])
         runs = zip(reals, codes, strict=True)
-        needed, positions = needed_ranges(network), self._int8.operators
-        return accuracy.layer_errors(network, self._scales, runs, needed, positions)
+        needed, positions = needed_ranges(quantized.network), self._shipped.operators
+        return accuracy.layer_errors(quantized.network, quantized.scales, runs, needed, positions)
 
     @property
     def operator_count(self) -> int:
-        return max(self._int8.operators.values()) + 1
+        return max(self._shipped.operators.values()) + 1
 
     def boundary(self) -> list[tuple[str, Port, tuple[int, ...], str]]:
         """For each input and output: which it is, the source's view, our shape and our type."""
-        network, rows = self._source.network, []
+        network, rows = self._quantized.network, []
         for role, ports, tensors in (
             ("input", self._source.inputs, network.inputs),
             ("output", self._source.outputs, network.outputs),
         ):
-            for port, tensor in zip(ports, tensors, strict=True):
-                scale = self._scales.get(tensor)
+            for port, tensor in variables.shown(ports, list(zip(ports, tensors, strict=True))):
+                scale = self._quantized.scales.get(tensor)
                 grid = scale and f", scale {scale.scale:.6g}, zero point {scale.zero_point}"
                 rows.append((role, port, tensor.shape, (scale or tensor).dtype + (grid or "")))
         return rows
 
+    @property
+    def _source(self) -> Source:
+        return self._reference.source
+
+    @cached_property
+    def _shipped(self) -> ModelFile:
+        source = replace(self._source, network=self._quantized.network)
+        return variables.enclosed(self._quantized.file, source)
+
+    def _error_in_int16(self) -> float | None:
+        """A cure is named only once it has been seen to work."""
+        try:
+            finer = self._in_int16 and self._in_int16().compare()
+        except InputError:
+            return None
+        return accuracy.worst(finer) if finer else None
+
 
 def quantize(
-    source: Source,
+    load_source: Callable[[], Source],
     calibration: Any,
     images: data.ImageOptions | None,
     activations: str = "int8",
     state: states.StateOption = None,
 ) -> Conversion:
+    source = load_source()
     network = source.network
     _check_constants(source)
     _set_width(source, activations)
@@ -147,38 +191,50 @@ def quantize(
     is_qdq = any(layer.output.quantization for layer in network.layers)
     if missing and calibration is None:
         raise InputError(ask_for_calibration(source.name, [t.name for t in missing], is_qdq))
+    real, notes = write_float(network), tuple(source.notes)
     whole: Samples = []
-    notes = tuple(source.notes)
+    pixels = PixelCheck()
     if calibration is not None:
-        whole, remarks = _load(source, pairs, calibration, images, samples.load_calibration)
-        notes += remarks
+        dataset = _load(source, pairs, calibration, images, samples.load_calibration)
+        whole, pixels = dataset.samples, _check_pixels(source, pairs, dataset, images)
+        notes += (*dataset.notes, *pixels.notes)
     given = _spread(whole, MAX_CALIBRATION_SAMPLES)
+    arranged = [to_tflite(source, sample) for sample in given if missing]
+    seen = observe(real, arranged) if missing else {}
 
-    real = write_float(network)
-    seen, ranges = {}, {}
-    if missing:
-        arranged = [_to_tflite(source, sample) for sample in given]
-        seen = observe(real, arranged)
-        if not is_qdq:
-            equalize(network, seen)
-            if activations == "int8":
-                refine_tanhs(network, seen)
-            real = write_float(network)
-        ranges = choose_ranges(network, real, arranged, seen)
-    parts = find_parts(network, seen, source.names, len(given))
-    scales = assign_scales(network, ranges)
-    int8 = write_quantized(network, scales, {tensor: each.mean for tensor, each in seen.items()})
+    reference = Reference(source, _compared(source, whole, bool(pairs)), pairs)
+    _check_translation(source, real, reference.samples[-1 if pairs else 0])
+    quantized, errors = choosing.closest(reference, arranged, seen)
 
-    notes += describe(source, len(given) * bool(missing), len(missing) * is_qdq, weights * is_qdq)
-    for tensor, found in parts.items():
-        others = [each.name for each in network.outputs if each is not tensor]
-        is_state = tensor in network.states.values()
-        notes += describe_loss(tensor.name, found, scales[tensor], others, is_state)
-    made_up = samples.noise(source.inputs, [scales.get(t) for t in network.inputs], _TRACED_SAMPLES)
-    kept = (whole[:COMPARED_SAMPLES] if pairs else _spread(given, COMPARED_SAMPLES)) or made_up
-    conversion = Conversion(notes, len(given), kept, source, scales, real, int8, parts, pairs)
-    _check_translation(source, real, kept[-1 if pairs else 0])
-    return conversion
+    notes += describe(source, len(arranged), len(missing) * is_qdq, weights * is_qdq)
+    notes += describe_ports(source, quantized.ports)
+    finer = partial(quantize, load_source, calibration, images, "int16", state)
+    can_widen = activations == "int8" and not is_qdq
+    in_int16 = finer if can_widen else None
+    return Conversion(notes, len(given), reference, quantized, errors, pixels, in_int16)
+
+
+def _compared(source: Source, whole: Samples, is_sequence: bool) -> Samples:
+    if not whole:
+        scales = known_scales(source.network)
+        grids = [scales.get(tensor) for tensor in source.network.inputs]
+        return samples.noise(source.inputs, grids, _TRACED_SAMPLES)
+    if is_sequence:
+        return whole[:_COMPARED_STEPS]
+    count = _COMPARED_VALUES // sum(math.prod(port.shape) for port in source.inputs)
+    return _spread(whole, min(max(count, _FEWEST_COMPARED), _MOST_COMPARED))
+
+
+def _check_pixels(
+    source: Source, pairs: states.Pairs, dataset: data.Dataset, images: data.ImageOptions | None
+) -> PixelCheck:
+    real = write_float(source.network)
+
+    def run(sample: list[Array]) -> oracle.Evaluation:
+        return oracle.run(real.data, to_tflite(source, sample))
+
+    slot = next((slot for slot in range(len(source.inputs)) if slot not in pairs), 0)
+    return check_real_pixels(run, source.inputs, slot, dataset, images)
 
 
 def _set_width(source: Source, activations: str) -> None:
@@ -200,23 +256,17 @@ def _load(
     pairs: states.Pairs,
     given: Any,
     images: data.ImageOptions | None,
-    load: Callable[..., tuple[Samples, tuple[str, ...]]],
-) -> tuple[Samples, tuple[str, ...]]:
+    load: Callable[..., data.Dataset],
+) -> data.Dataset:
     """With a state, the data is one sequence of the other inputs."""
     ports = [port for index, port in enumerate(source.inputs) if index not in pairs]
     try:
-        found, notes = load(given, ports, images)
+        found = load(given, ports, images)
     except InputError as error:
         raise InputError(f"{error}{states.hint(source)}") from None
-    return states.with_states(source, found, pairs) if pairs else found, notes
-
-
-def _to_tflite(source: Source, sample: Sequence[Array]) -> list[Array]:
-    types = ["float32" if each.dtype == REAL else each.dtype for each in source.network.inputs]
-    return [
-        port.to_tflite(np.asarray(port.reals(values), dtype).reshape(port.shape))
-        for port, values, dtype in zip(source.inputs, sample, types, strict=True)
-    ]
+    if not pairs:
+        return found
+    return replace(found, samples=states.with_states(source, found.samples, pairs))
 
 
 def _spread(given: Samples, count: int) -> Samples:
@@ -240,7 +290,7 @@ def _check_translation(source: Source, real: ModelFile, sample: Sequence[Array])
     network = source.network
     if any(layer.output.quantization for layer in network.layers):
         return  # A QDQ model rounds in every layer, so it has no float result to compare with.
-    (got,) = trace(real, [_to_tflite(source, sample)])
+    (got,) = trace(real, [to_tflite(source, sample)])
     for port, tensor, wanted in zip(
         source.outputs, network.outputs, source.run([sample])[0], strict=True
     ):

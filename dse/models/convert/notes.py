@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dse.models.convert import states
+from dse.models.convert.float_ports import FloatPorts
 from dse.models.convert.network import Tensor
 from dse.models.convert.source import Source
 
@@ -39,10 +40,18 @@ def describe(
             f"The weights of {count} of {len(stated)} layers were quantised afresh: TFLite needs "
             "them symmetric, with a scale for the tensor or for each output channel."
         )
-    if pairs := states.pair_states(source, None):
-        names = ", ".join(f"{i.name} ← {o.name}" for i, o in source.network.states.items())
-        notes.append(
-            f"The state is inputs and outputs ({names}). The library keeps it with "
-            f"-u 'input.state={pairs}'."
-        )
-    return tuple(notes)
+    return (*notes, *states.describe(source))
+
+
+def describe_ports(source: Source, ports: FloatPorts) -> tuple[str, ...]:
+    inputs = [
+        f"Input {source.inputs[slot].name} stays float32, as one int8 scale cannot hold its "
+        "offsets or units. Give it real values: the model centres and scales each feature."
+        for slot in ports.inputs
+    ]
+    outputs = [
+        f"Output {source.outputs[slot].name} stays float32, as one int8 scale cannot hold its "
+        "offsets or units. In C, NAME_finish_output_i gives its real values."
+        for slot in ports.outputs
+    ]
+    return (*inputs, *outputs)

@@ -53,6 +53,15 @@ def simplify(network: Network) -> None:
     drop_unused(network)
 
 
+def fold_affines(network: Network) -> None:
+    """Takes out the AFFINEs that a later rewrite left in a simplified network."""
+    drop_unused(network)
+    for rewrite in (affines.merge_affines, affines.fold_into_producer):
+        apply(network, rewrite)
+    affines.spell_out_affines(network)
+    apply(network, _fuse_clip)
+
+
 def _adopt_scale(editor: Editor, layer: Layer) -> None:
     """A QDQ pair becomes the quantisation of the tensor before it."""
     if layer.kind != "QUANTIZE" or layer.inputs[0].dtype != REAL:

@@ -22,7 +22,7 @@ def print_boundary(conversion: Conversion) -> None:
 
 def print_comparison(results: Sequence[OutputError]) -> None:
     _print_table(
-        ("output", "relative L2", "least cosine", "top-1 agrees", "max error", "tolerance", ""),
+        ("output", "relative L2", "least cosine", "top-1 agrees", "max error", "of spread", ""),
         (
             (
                 each.name,
@@ -30,7 +30,7 @@ def print_comparison(results: Sequence[OutputError]) -> None:
                 f"{each.cosine:.4f}",
                 "-" if each.top1_agreement is None else f"{each.top1_agreement:.1%}",
                 f"{each.max_error:.3g}",
-                f"{each.atol:.3g} + {each.rtol * 100:g}%",
+                _percent(each.spread_error),
                 _verdict(each),
             )
             for each in results
@@ -39,9 +39,13 @@ def print_comparison(results: Sequence[OutputError]) -> None:
 
 
 def _verdict(error: OutputError) -> str:
-    if error.lost_parts:
-        return f"lost: {', '.join(error.lost_parts)}"
-    return "within" if error.within_tolerance else f"{error.outside} of {error.count} outside"
+    if not error.judged:
+        return "state"
+    if error.within_tolerance:
+        return "within"
+    if error.is_ruined:
+        return f"lost: {', '.join(error.lost_parts[:3])}" if error.lost_parts else "ruined"
+    return f"{error.outside} of {error.count} outside {error.atol:.3g} + {error.rtol * 100:g}%"
 
 
 def print_worst_layers(layers: Sequence[LayerError]) -> None:

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from dse.errors import InputError
 from dse.models import data
-from dse.models.convert.network import Array, Port, Quantization
+from dse.models.convert.network import REAL, Array, Port, Quantization
+from dse.models.convert.source import Source
 from dse.models.data.arrays import as_samples
 
 Samples = list[list[Array]]
@@ -18,16 +20,18 @@ Samples = list[list[Array]]
 
 def load_calibration(
     given: Any, ports: Sequence[Port], images: data.ImageOptions | None
-) -> tuple[Samples, tuple[str, ...]]:
-    """The samples, and notes on them. Ranges from blank data would clip every real input."""
-    found, notes = load_noted(given, ports, images)
+) -> data.Dataset:
+    """Refuses blank data, whose ranges would clip every real input."""
+    dataset = load(given, ports, images)
+    found = dataset.samples
     blank = [port.name for n, port in enumerate(ports) if _is_blank([s[n] for s in found], port)]
     if len(blank) == len(ports):
         raise InputError(
             "The calibration data is constant, so it shows none of the model's ranges. "
             "Give typical inputs, and check that the files hold what you expect."
         )
-    return found, (*notes, *(f"The calibration data for {name} is constant." for name in blank))
+    notes = [f"The calibration data for {name} is constant." for name in blank]
+    return replace(dataset, notes=(*dataset.notes, *notes))
 
 
 def _is_blank(arrays: Sequence[Array], port: Port) -> bool:
@@ -39,20 +43,22 @@ def _is_blank(arrays: Sequence[Array], port: Port) -> bool:
     return all((each == arrays[0].flat[0]).all() for each in arrays)
 
 
-def load_noted(
-    given: Any, ports: Sequence[Port], images: data.ImageOptions | None
-) -> tuple[Samples, tuple[str, ...]]:
+def load(given: Any, ports: Sequence[Port], images: data.ImageOptions | None) -> data.Dataset:
     """Paths; or an array of samples for each input, as a mapping by name or a tuple in order."""
     items = list(given) if isinstance(given, list | tuple) else [given]
     if all(isinstance(item, str | os.PathLike) for item in items):
-        dataset = data.load([Path(item) for item in items], ports, images)
-        return dataset.samples, dataset.notes
+        return data.load([Path(item) for item in items], ports, images)
+    found = _from_arrays(given, items, ports)
+    return data.Dataset(found, [f"sample {number}" for number in range(len(found))])
+
+
+def _from_arrays(given: Any, items: list[Any], ports: Sequence[Port]) -> Samples:
     names = [port.name for port in ports]
     if isinstance(given, Mapping):
         items = [given[name] for name in names if name in given]
     elif len(ports) == 1:
         arrays = [as_samples(_array(item), ports[0], "The data") for item in items]
-        return [[sample] for samples in arrays for sample in samples], ()
+        return [[sample] for samples in arrays for sample in samples]
     if len(items) != len(ports):
         raise InputError(f"The data must have one array for each input: {', '.join(names)}.")
     columns = [
@@ -62,7 +68,15 @@ def load_noted(
     if len({len(column) for column in columns}) > 1:
         counts = ", ".join(f"{n} has {len(c)}" for n, c in zip(names, columns, strict=True))
         raise InputError(f"Every input needs the same number of samples, but {counts}.")
-    return [list(row) for row in zip(*columns, strict=True)], ()
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def to_tflite(source: Source, sample: Sequence[Array]) -> list[Array]:
+    types = ["float32" if each.dtype == REAL else each.dtype for each in source.network.inputs]
+    return [
+        port.to_tflite(np.asarray(port.reals(values), dtype).reshape(port.shape))
+        for port, values, dtype in zip(source.inputs, sample, types, strict=True)
+    ]
 
 
 def noise(ports: Sequence[Port], scales: Sequence[Quantization | None], count: int) -> Samples:

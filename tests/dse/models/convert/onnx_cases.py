@@ -278,7 +278,7 @@ after_conv(
 case(
     "layer_norm",
     "MEAN SUB MUL MEAN ISLAND MUL MUL ADD",
-    lambda g, x: g.LayerNormalization(x, g.weights(16) + 1, g.weights(16)),
+    lambda g, x: g.LayerNormalization(x, g.weights(16) / 4 + 1, g.weights(16)),
     shape=(1, 5, 16),
 )
 case(

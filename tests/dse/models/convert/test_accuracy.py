@@ -7,24 +7,41 @@ import pytest
 
 from dse.errors import InputError
 from dse.models.convert import convert
-from dse.models.convert.accuracy import compare_output
+from dse.models.convert.accuracy import Yardstick, compare
 from dse.models.convert.conversion import quantize
 from dse.models.convert.from_onnx import load_onnx
-from dse.models.convert.network import Port, Quantization
+from dse.models.convert.network import Port
+from dse.models.convert.parts import Part
 from tests.dse.models.convert.onnx_models import Graph, classifier, tensors
 
 
 def test_figures_of_a_known_difference():
     port = Port("map", (1, 2, 1, 2), channels_first=True)
-    codes = np.int8([[[[6, 0], [0, 8]]]])
-    source = np.float32([[[[3, 3]], [[0, 2]]]])
-    error = compare_output(port, Quantization(0.5, 0), [codes], [source], rtol=0, atol=2.5)
+    got, source = np.float32([[[[[3, 0], [0, 4]]]]]), np.float32([[[[[3, 0], [3, 2]]]]])
+    yardstick = Yardstick(port, [Part("map", np.ones((1, 1, 2, 2), bool))], source)
+    error = compare(yardstick, got, source, np.array(0.5), rtol=0, atol=2.5)
     assert error.relative_l2 == pytest.approx(np.sqrt(13 / 22))
     assert error.cosine == pytest.approx(17 / (5 * np.sqrt(22)))
     assert (error.max_error, error.top1_agreement, error.outside) == (3, 0.5, 1)
     assert not error.within_tolerance
-    by_default = compare_output(port, Quantization(0.5, 0), [codes], [source], None, None)
-    assert (by_default.atol, by_default.within_tolerance) == (8, True)
+
+
+def test_a_constant_in_place_of_a_large_output_is_ruined():
+    source = np.linspace(1012, 1015, 32).reshape(32, 1, 1)
+    yardstick = Yardstick(Port("y", (1, 1)), [Part("y", np.ones((1, 1), bool))], source)
+    error = compare(yardstick, np.full_like(source, 1013.5), source, np.array(4.0))
+    assert error.relative_l2 < 0.001
+    assert error.spread_error == pytest.approx(1)
+    assert not error.within_tolerance
+
+
+def test_a_lost_part_is_named_although_the_whole_is_close():
+    source = np.random.default_rng(0).uniform(0, 1, (32, 1, 2)) * [500, 1]
+    parts = [Part("boxes", np.array([[True, False]])), Part("scores", np.array([[False, True]]))]
+    yardstick = Yardstick(Port("y", (1, 2)), parts, source)
+    error = compare(yardstick, np.round(source / 2) * 2, source, np.array(2.0))
+    assert error.relative_l2 < 0.01
+    assert (error.within_tolerance, error.lost_parts) == (False, ("scores",))
 
 
 def test_tolerances_decide(tmp_path):
@@ -40,7 +57,7 @@ def test_a_wrong_translation_is_caught(tmp_path):
     source = load_onnx(tmp_path / "m.onnx", {}, ())
     other = replace(source, run=lambda samples: [[-y for y in ys] for ys in source.run(samples)])
     with pytest.raises(InputError, match="does not give ONNX's output 'scores'"):
-        quantize(other, data, None)
+        quantize(lambda: other, data, None)
 
 
 def test_the_layer_that_loses_most_comes_first(tmp_path):

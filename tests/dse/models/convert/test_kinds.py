@@ -92,33 +92,33 @@ def test_int16_activations(tmp_path, name):
     assert_good(conversion, 0.02 if name == "unit_length" else 0.007)
 
 
-def test_a_part_that_is_lost_is_named_and_both_cures_work(tmp_path):
+def test_a_small_part_beside_a_large_one_keeps_its_steps(tmp_path):
     g = Graph()
     x = g.input(1, 3, 4, 4)
     boxes = g.Mul(g.conv(x, 4, 3), 100.0, out="boxes")
     joined = g.Concat(boxes, g.Sigmoid(g.conv(x, 2, 3), out="scores"), axis=1)
     path, data = g.save(tmp_path / "m.onnx", g.Reshape(joined, [1, 6, 16])), g.data(4)
     conversion = convert(path, data)
-    (error,) = conversion.compare()
-    assert error.relative_l2 < 0.02
-    assert (error.within_tolerance, error.lost_parts) == (False, ("scores",))
-    assert "--outputs boxes scores, or with --activations int16" in conversion.notes[-1]
+    assert conversion.compare()[0].spread_error < 0.1
+    assert "stays float32" in conversion.notes[-1]
     assert_good(convert(path, data, outputs=["boxes", "scores"]))
     assert_good(convert(path, data, activations="int16"))
 
 
-def test_a_part_stays_lost_when_it_is_cut_out_again(tmp_path):
+def test_a_part_keeps_its_steps_when_it_is_cut_out_again(tmp_path):
     g = Graph()
     x = g.input(1, 4)
     joined = g.Concat(g.Mul(x, 100.0), g.Sigmoid(x, out="scores"), axis=1)
     path = g.save(tmp_path / "m.onnx", g.Split(joined, [4, 4], axis=1, outputs=2))
-    assert [error.lost_parts for error in convert(path, g.data(4)).compare()] == [(), ("scores",)]
+    assert all(error.spread_error < 0.1 for error in convert(path, g.data(4)).compare())
 
 
 def test_a_small_channel_of_a_linear_head_is_a_part(tmp_path):
     g = Graph()
     path = g.save(tmp_path / "m.onnx", g.MatMul(g.input(1, 2), [[500.0, 0.5], [100.0, -0.5]]))
-    assert convert(path, g.data()).compare()[0].lost_parts == ("channel 1",)
+    conversion = convert(path, g.data())
+    assert conversion.compare()[0].spread_error < 0.1
+    assert "stays float32" in conversion.notes[-1]
     assert_good(convert(path, g.data(), activations="int16"))
 
 

@@ -7,9 +7,12 @@ from typing import NamedTuple
 from codegen.config import Config
 from codegen.errors import NoFitError
 from codegen.graph import Graph, operator_phrase
-from codegen.schedule.plan import STACK_BYTES, Plan
+from codegen.passes import prepare
+from codegen.schedule.plan import Plan
 from codegen.schedule.planner import Correction, Path, Planner
+from codegen.schedule.reach import check_reach
 from codegen.schedule.request import Request
+from codegen.schedule.sizes.stack import LEAST_STACK_BYTES
 from codegen.schedule.space import Knobs, space_of
 from dse_base.target import Target
 
@@ -41,18 +44,13 @@ def plan(
 
     Of those that are slower by no more than the share `slack`, it takes the least SRAM.
     """
+    check_reach(prepare(graph, config.input, prune=config.prune), config, max_sram, max_flash)
     space = space_of(graph, config, target)
     request = Request.of(space, config)
-    limit = inf if max_sram is None else max_sram - STACK_BYTES[config.opt_level]
 
     def at(flash_price: float) -> _Found:
         planner = Planner(space, request, correction, flash_price)
-        path = planner.fastest(limit)
-        if path is None or space.live_bytes[0] > limit:
-            smallest = Plan.placed(space, config, planner.smallest())
-            message = _too_little_sram(smallest, max_sram)
-            raise NoFitError(message, least_sram_bytes=smallest.sram_bytes)
-        return _Found(planner, Plan.placed(space, config, path))
+        return _Found(planner, _within_sram(planner, config, max_sram))
 
     found = at(0) if max_flash is None else _within_flash(at, max_flash)
     return _leanest(found, config, slack, max_flash) if slack else found.plan
@@ -61,6 +59,19 @@ def plan(
 class _Found(NamedTuple):
     planner: Planner
     plan: Plan
+
+
+def _within_sram(planner: Planner, config: Config, max_sram: int | None) -> Plan:
+    """The stack depends on the path, so the arena gives way until the two fit together."""
+    space, room = planner.space, inf if max_sram is None else max_sram
+    limit = room - LEAST_STACK_BYTES[config.opt_level]
+    while space.live_bytes[0] <= limit and (path := planner.fastest(limit)) is not None:
+        if (fastest := Plan.placed(space, config, path)).sram_bytes <= room:
+            return fastest
+        limit = room - fastest.stack_bytes
+    if (smallest := Plan.placed(space, config, planner.smallest())).sram_bytes <= room:
+        return smallest
+    raise NoFitError(_too_little_sram(smallest, max_sram), least_sram_bytes=smallest.sram_bytes)
 
 
 def _within_flash(at: Callable[[float], _Found], max_flash: int) -> _Found:
@@ -74,7 +85,7 @@ def _within_flash(at: Callable[[float], _Found], max_flash: int) -> _Found:
     else:
         least = min(misses, key=lambda miss: miss.flash_bytes)
         raise NoFitError(
-            f"Nothing fits in {max_flash:,} bytes of flash. The least is about "
+            f"Nothing fits in {max_flash:,} bytes of flash. The least is "
             f"{least.flash_bytes:,} bytes, of which {_largest_in_flash(least.path)}.",
             least_flash_bytes=least.flash_bytes,
         )
@@ -116,7 +127,8 @@ def _leanest(found: _Found, config: Config, slack: float, max_flash: int | None)
         path = planner.nearly_as_fast(limit)
         as_fast = path and planner.cycles(path) <= most_cycles
         leaner = Plan.placed(planner.space, config, path) if path and as_fast else None
-        if leaner and (max_flash is None or leaner.flash_bytes <= max_flash):
+        smaller = leaner is not None and leaner.sram_bytes <= best.sram_bytes
+        if leaner and smaller and (max_flash is None or leaner.flash_bytes <= max_flash):
             best, cut = leaner, min(4 * cut, _LARGEST_CUT)
         else:
             too_small = limit

@@ -21,6 +21,17 @@ class Pipeline(StrEnum):
     M7 = "m7"
 
 
+class Fpu(StrEnum):
+    NONE = "none"
+    SINGLE = "single"
+    DOUBLE = "double"
+
+    @classmethod
+    def named(cls, flag: str | None) -> "Fpu":
+        """Returns the unit that GCC's -mfpu calls `flag`."""
+        return cls.NONE if not flag else cls.SINGLE if "-sp-" in flag else cls.DOUBLE
+
+
 class Target(BaseModel):
     """The defaults are an STM32L4R5 at 120 MHz, which is what a file with no target means."""
 
@@ -28,6 +39,8 @@ class Target(BaseModel):
 
     instruction_set: InstructionSet = InstructionSet.DSP
     pipeline: Pipeline = Pipeline.M4
+    fpu: Fpu = Fpu.SINGLE
+    """It counts only beside the DSP extension, since no other core has one."""
 
     flash_line_bytes: PositiveInt = 8
     """What one miss fetches."""

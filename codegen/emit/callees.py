@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from codegen.emit.rendering import dimensions, render, times
+from codegen.emit.rendering import render
 from codegen.emit.reviewing import with_tables_last
 from codegen.kernels import Kernel
 from codegen.kernels.each_image import EachImage
 from codegen.kernels.state.composite import Callee, Composite
+from codegen.templating import dimensions, times
 
 
 def callee_files(kernel: Kernel[Any], prefix: str) -> Iterator[tuple[str, str]]:

@@ -1,15 +1,15 @@
 """The files of an exported library."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
 from codegen.emit.callees import callee_files
 from codegen.emit.rendering import render
 from codegen.emit.site import sites_of
-from codegen.schedule.calls import FEED, Call
+from codegen.schedule.calls import FEED
 from codegen.schedule.checker import check
-from codegen.schedule.flash import shared_code
 from codegen.schedule.plan import Plan
+from codegen.schedule.sizes.files import shared_code
 from codegen.schedule.stage import Stage
 
 
@@ -34,19 +34,7 @@ def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict
 
 def _call_table(stage: Stage) -> tuple[list[str], list[int]]:
     """A stage's calls as initialisers, and where each band's begin."""
-    bands = [_merged(calls, stage) for calls in stage.bands]
+    bands = stage.call_tables
     names = {FEED: "FEED"} | {p: str(p - stage.first) for p in stage.positions}
     entries = [f"{{{names[p]}, {first}, {end}}}" for calls in bands for p, first, end in calls]
     return entries, list(accumulate(map(len, bands), initial=0))
-
-
-def _merged(calls: Iterable[Call], stage: Stage) -> list[Call]:
-    """Successive rows of a layer become one call, unless its ring is too short to trace them."""
-    merged: list[Call] = []
-    for call in calls:
-        if merged and (merged[-1].position, merged[-1].end) == call[:2]:
-            ring = stage.rings.get(stage.written_by(call)[0])
-            if ring is None or call.end - merged[-1].first <= ring.rows:
-                call = merged.pop()._replace(end=call.end)
-        merged.append(call)
-    return merged

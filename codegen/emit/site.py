@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from codegen.emit.rendering import ctype, dimensions, render, times
+from codegen.emit.rendering import render
 from codegen.emit.reviewing import with_tables_last
 from codegen.graph import Layer, Tensor, operator_phrase
 from codegen.kernels import Kernel
@@ -13,6 +13,7 @@ from codegen.kernels.each_image import EachImage
 from codegen.schedule.plan import Plan, Step
 from codegen.schedule.stage import Ring
 from codegen.schedule.states import States
+from codegen.templating import ctype, dimensions, times
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,23 @@ from functools import cached_property
 from typing import Any, Literal
 
 from codegen.checksum import CheckedTensor
-from codegen.config import Config, OptLevel
+from codegen.config import Config
 from codegen.cost import schedule as overheads
 from codegen.graph import Graph, Tensor
 from codegen.kernels import PORTABLE, Kernel, Mode
-from codegen.schedule.flash import Flash, flash_of
 from codegen.schedule.interface import Interface
 from codegen.schedule.placement import TEMPORARY, Demand, Placed, Slide, place
 from codegen.schedule.planner import Choice, Path, peak_bytes
 from codegen.schedule.request import JOINER
+from codegen.schedule.sizes.files import File, kernel_files, schedule_file
+from codegen.schedule.sizes.flash import Flash, flash_of, weight_bytes
+from codegen.schedule.sizes.forms import machine_of
+from codegen.schedule.sizes.measured import table
+from codegen.schedule.sizes.stack import stack_of
 from codegen.schedule.space import Space
 from codegen.schedule.stage import Stage
 from codegen.schedule.states import States
 from dse_base.target import Target
-
-STACK_BYTES: Mapping[OptLevel, int] = {"Os": 320, "O2": 320, "O3": 448}
-"""Three frames with no array in them: the schedule, a layer and one of its routines."""
 
 
 @dataclass(frozen=True)
@@ -152,18 +153,26 @@ class Plan:
         row_bytes = 0 if self.space.fed is None else self.inputs[0].row_bytes
         return Interface(row_bytes, self.state_bytes, self.states.test_steps)
 
-    @property
+    @cached_property
     def stack_bytes(self) -> int:
-        return STACK_BYTES[self.config.opt_level]
+        return stack_of(self.path, self.target, self.config.opt_level, table())
 
     @property
     def sram_bytes(self) -> int:
         return self.arena_bytes + self.state_bytes + self.stack_bytes
 
     @cached_property
-    def flash(self) -> Flash:
+    def files(self) -> tuple[File, ...]:
+        """Its C files, as far as their sizes go."""
         slides = sum(len(step.slides) for step in self.stages) + len(self.states.copied)
-        return flash_of(self.path, slides, self.states.flash_bytes, self.target)
+        schedule = schedule_file(self.path, slides, self.states, self.target)
+        return schedule, *kernel_files(self.path, self.target)
+
+    @cached_property
+    def flash(self) -> Flash:
+        weights = sum(weight_bytes(layer.op) for layer in self.graph.layers)
+        machine, level = machine_of(self.target), self.config.opt_level
+        return flash_of(self.files, weights, machine, level, table())
 
     @property
     def flash_bytes(self) -> int:

@@ -1,13 +1,13 @@
 """A Config checked against one model, and put in terms of layer positions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from codegen.config import Config
 from codegen.errors import ConfigError
 from codegen.kernels import PORTABLE, RETIRED_VARIANTS
-from codegen.schedule.space import Space
+from codegen.schedule.space import MAX_STAGE_LAYERS, Space
 
 # What the planner tries when `n_patches` or `split_index` is left to it.
 _OPEN_PATCH_COUNTS = (2, 3, 4, 6, 8)
@@ -115,7 +115,17 @@ def _streams(space: Space, config: Config) -> dict[int, int] | None:
     streams.sort()
     if any(before[1] >= after[0] for before, after in pairwise(streams)):
         raise ConfigError("streams: two of them share a layer. Give runs that do not overlap.")
-    return dict(streams)
+    return dict(piece for stream in streams for piece in _pieces(space, *stream))
+
+
+def _pieces(space: Space, first: int, last: int) -> Iterator[tuple[int, int]]:
+    """Cuts a stream that is too long for one stage, between operators where that is possible."""
+    while last - first >= MAX_STAGE_LAYERS:
+        ends = range(first, first + MAX_STAGE_LAYERS)[::-1]
+        end = next((end for end in ends if space.can_name(first, end)), ends[0])
+        yield first, end
+        first = end + 1
+    yield first, last
 
 
 def _patches(space: Space, config: Config, must_patch: bool) -> list[tuple[int, int]]:

@@ -19,7 +19,7 @@ from codegen.schedule.states import States
 from dse_base.target import Target
 
 # The generated tables hold a layer's number in a byte. Only a sequence has rows beyond 16 bits.
-_MAX_STAGE_LAYERS, _MAX_STAGE_ROWS = 255, 65535
+MAX_STAGE_LAYERS, _MAX_STAGE_ROWS = 255, 65535
 _NOT_COUNTED_BY_SPLIT = ("PAD", "PADV2", "QUANTIZE")
 
 
@@ -34,7 +34,10 @@ class Knobs:
     """Each operator's variants, the predicted fastest first."""
     order: tuple[int, ...]
     streamable: tuple[tuple[int, ...], ...]
-    """Any two layers of one of these runs, in order, are the ends of a legal stream."""
+    """Any two layers of one of these runs, in order, are the ends of a legal stream.
+
+    A stream of more than MAX_STAGE_LAYERS layers runs as several.
+    """
 
 
 class Space:
@@ -116,7 +119,7 @@ class Space:
 
     @cached_property
     def runs(self) -> list[range]:
-        """The longest runs of layers that can be fused."""
+        """The longest runs in which any MAX_STAGE_LAYERS neighbours can be fused."""
 
         def fusable(layer: Layer[Any]) -> bool:
             short = all(
@@ -126,17 +129,22 @@ class Space:
 
         runs = []
         for fuses, group in groupby(enumerate(self.graph.layers), lambda item: fusable(item[1])):
-            positions = [position for position, _ in group] if fuses else []
-            for start in positions[::_MAX_STAGE_LAYERS]:
-                runs.append(range(start, min(start + _MAX_STAGE_LAYERS, positions[-1] + 1)))
+            if fuses:
+                positions = [position for position, _ in group]
+                runs.append(range(positions[0], positions[-1] + 1))
         return runs
+
+    @property
+    def _opening_run(self) -> range:
+        """The layers that can share a stage with the first."""
+        return self.runs[0][:MAX_STAGE_LAYERS] if self.runs and 0 in self.runs[0] else range(0)
 
     @cached_property
     def splits(self) -> Mapping[int, tuple[int, int]]:
         """For each legal split index, its last layer and its largest patch count."""
         splits: dict[int, tuple[int, int]] = {}
         count = 0
-        for position in self.runs[0] if self.runs and self.runs[0].start == 0 else ():
+        for position in self._opening_run:
             layer = self.graph.layers[position]
             side = min(layer.output.rows, layer.output.columns)
             if side < 2:
@@ -216,7 +224,7 @@ class Space:
             reason = "its input is not used as rows of pixels"
         elif image.index in graph.output_indices or not readers:
             reason = "its input is also an output, or is never read"
-        elif not self.runs or self.runs[0].start or self._last_image_reader not in self.runs[0]:
+        elif self._last_image_reader not in self._opening_run:
             reason = "a layer needs its input whole"
         else:
             return image.index

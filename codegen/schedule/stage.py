@@ -144,6 +144,22 @@ class Stage:
             calls.insert(0, Call(FEED, 0, max(ends, default=0)))
         return calls
 
+    @cached_property
+    def call_tables(self) -> tuple[Sequence[Call], ...]:
+        """Each band's calls as the C makes them."""
+        return tuple(map(self._merged, self.bands))
+
+    def _merged(self, calls: Sequence[Call]) -> list[Call]:
+        """Successive rows of a layer become one call, unless its ring is too short to trace."""
+        merged: list[Call] = []
+        for call in calls:
+            if merged and (merged[-1].position, merged[-1].end) == call[:2]:
+                ring = self.rings.get(self.written_by(call)[0])
+                if ring is None or call.end - merged[-1].first <= ring.rows:
+                    call = merged.pop()._replace(end=call.end)
+            merged.append(call)
+        return merged
+
     def read_by(self, call: Call) -> tuple[tuple[int, Span], ...]:
         return () if call.position == FEED else self.reads(call, call.position in self.running)
 

@@ -14,7 +14,6 @@ from codegen.schedule.stage import ALIGNMENT, aligned
 _FEWEST_TEST_STEPS, _MOST_TEST_STEPS = 80, 512
 # Unless the model is so heavy that this many MACs come first.
 _TEST_MACS, _FEWEST_HEAVY_STEPS = 200_000_000, 8
-_RESET_FLASH_BYTES, _FILL_FLASH_BYTES = 80, 20
 
 
 class Place(NamedTuple):
@@ -68,11 +67,6 @@ class States:
             for state in self.graph.states
             if state.kind == "in place"
         )
-
-    @cached_property
-    def flash_bytes(self) -> int:
-        fills = sum(_FILL_FLASH_BYTES + len(place.pattern) for place in self.places)
-        return fills + _RESET_FLASH_BYTES * bool(self.places)
 
     @cached_property
     def test_steps(self) -> int:

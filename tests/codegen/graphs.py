@@ -4,7 +4,9 @@ import numpy as np
 
 import codegen
 from dse.models.make import Network
+from dse_base.target import Target
 
+USUAL_TARGET = Target()
 ACTIVATIONS = ["none", "relu", "relu6", "relu_n1_to_1"]
 CHANNELS = [1, 2, 3, 4, 5, 7, 8, 12, 16, 18, 24, 40]
 
@@ -88,10 +90,10 @@ def random_network(seed, blocks=5):
     return net.build(x, *(output for output in outputs if output is not x))
 
 
-def random_config(seed, graph, patches=None, delivery=None):
+def random_config(seed, graph, patches=None, delivery=None, target=USUAL_TARGET):
     rng = np.random.default_rng(seed)
     options = {"delivery": delivery or "whole", "type": pick(rng, ["int8", "int8", "uint8"])}
-    knobs = codegen.knobs(graph, codegen.Config.from_dict({"input": options}))
+    knobs = codegen.knobs(graph, codegen.Config.from_dict({"input": options}), target=target)
     config = {
         "input": options,
         "n_patches": 1,
@@ -101,7 +103,7 @@ def random_config(seed, graph, patches=None, delivery=None):
     if knobs.splits and (rng.random() < 0.4 if patches is None else patches):
         split = pick(rng, list(knobs.splits))
         config |= {"split_index": split, "n_patches": int(rng.integers(2, knobs.splits[split] + 1))}
-    plain = codegen.plan(graph, codegen.Config.from_dict(config))
+    plain = codegen.plan(graph, codegen.Config.from_dict(config), target=target)
     streams, taken = [], set()
     if config["n_patches"] > 1 or delivery == "rows":
         taken = {layer.index for layer in plain.layers[: plain.stages[0].last + 1]}

@@ -127,11 +127,11 @@ def rearranging_layer(net, x):
     return pick(net, *layers)()
 
 
-def mixed_network(seed):
+def mixed_network(seed, rearranging):
     net = Network(seed)
     x = net.input((1, *numbers(net, 5, 12), pick(net, 1, 3, 4)))
     for _ in range(3):
-        x = (further_layer if seed < 24 else rearranging_layer)(net, x)
+        x = (rearranging_layer if rearranging else further_layer)(net, x)
         if pick(net, True, False):
             x = random_layer(net, net.rng, x, pick(net, "pointwise", "depthwise", "pool"))
     return net.build(*pick(net, [x], [x], [net.arg_max(x, dtype="int64")]))
@@ -139,7 +139,7 @@ def mixed_network(seed):
 
 @pytest.mark.parametrize("seed", [*range(8), *slow(range(8, 24)), 24, *slow(range(25, 29))])
 def test_in_streams_and_patches(seed):
-    model = mixed_network(seed)
+    model = mixed_network(seed, rearranging=seed >= 24)
     assert_exact(
         model, random_config(seed, codegen.load(model)), [Host, CortexM4, CortexM4][seed % 3]
     )

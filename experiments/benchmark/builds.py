@@ -1,6 +1,7 @@
 """Which builds of a model are measured. Each function yields rows of one section, by their keys."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import codegen
 from dse.errors import NoResultError
@@ -12,19 +13,31 @@ Rows = Iterator[tuple[str, Row]]
 _FRONT_POINTS, _SLOWEST, _COLOURS = 4, 1.25, 3
 # A model is shown without pruning too if that takes this much longer.
 _PRUNING_MATTERS = 1.05
+# It is shown within the size of its file too if it takes this much more flash.
+_GROWTH_MATTERS = 1.5
 _DRAWN = ("mcunet-vww1", "mcunet-detection", "mlperf-vww", "mlperf-ic", "mlperf-kws")
 _BY_ROWS = codegen.Config(input=codegen.InputOptions(delivery="rows"))
 
 
 def on_chip(subject: Subject, board: str) -> Rows:
-    """`dse compile --board`, if the model fits."""
+    """`dse compile --board`, and the same without what its speed rests on."""
     try:
         plan = compiled_for(subject.model, board)
     except NoResultError:
         return
-    row = subject.measure(plan, board=board)
-    shown = {key: row[key] for key in ("cycles", "prediction", "sram_bytes", "flash_bytes")}
-    yield f"{subject.name} on {board}", {"model": subject.name, "board": board, **shown}
+    plans, file_bytes = {"": plan}, len(subject.model)
+    with suppress(NoResultError):
+        unpruned = compiled_for(subject.model, board, updates={"prune": False})
+        if unpruned.cycles > _PRUNING_MATTERS * plan.cycles:
+            plans["not pruned"] = unpruned
+    with suppress(NoResultError):
+        if plan.flash_bytes > _GROWTH_MATTERS * file_bytes:
+            plans["in its file's size"] = compiled_for(subject.model, board, max_flash=file_bytes)
+    for build, plan in plans.items():
+        row = subject.measure(plan, board=board)
+        about = {"model": subject.name, "build": build, "board": board, "file_bytes": file_bytes}
+        shown = {key: row[key] for key in ("cycles", "prediction", "sram_bytes", "flash_bytes")}
+        yield ", ".join(filter(None, (f"{subject.name} on {board}", build))), about | shown
 
 
 def fastest(subject: Subject) -> Rows:

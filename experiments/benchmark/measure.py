@@ -93,11 +93,11 @@ def _by_family(plan: codegen.Plan, layer_cycles: Sequence[int]) -> dict[str, flo
     return {family: round(spent / done, 2) for family, (spent, done) in totals.items()}
 
 
-def compiled_for(model: bytes, board: str) -> codegen.Plan:
+def compiled_for(model: bytes, board: str, **options: Any) -> codegen.Plan:
     """The very plan of `dse compile --board`."""
     with TemporaryDirectory() as name:
         (path := Path(name) / "model.tflite").write_bytes(model)
-        plan = dse.compile(path, Path(name) / "library", board=board).library.plan
+        plan = dse.compile(path, Path(name) / "library", board=board, **options).library.plan
     assert plan
     return plan
 

@@ -22,23 +22,39 @@ def table_of(name: str, sections: Sections) -> str:
 
 
 def _headline(sections: Sections) -> Iterator[Row]:
-    """A row for each model that has published results, and a column for each board."""
+    """A row for each build of a model that has published results, and a column for each board."""
     for model in _PUBLISHED:
-        row: dict[str, str] = {"model": model}
-        for (other, board), best in peers.PUBLISHED.items():
-            if other == model and (ours := sections["chips"].get(f"{model} on {board}")):
-                faster = ratio(best.cycles, ours["cycles"])
-                row[_CHIP_NAMES[board]] = f"{millions(ours['cycles'])}, {faster}"
+        rows: dict[str, dict[str, str]] = {}
+        for board, heading in _CHIP_NAMES.items():
+            best = peers.PUBLISHED[model, board]
+            for ours in sections["chips"].values():
+                if (ours["model"], ours["board"]) == (model, board):
+                    sizes = f"{_kilobytes(ours['flash_bytes'])} / {_kilobytes(ours['file_bytes'])}"
+                    row = rows.setdefault(
+                        _label(ours), {"model": _label(ours), "flash / file": sizes}
+                    )
+                    row[heading] = (
+                        f"{millions(ours['cycles'])}, {ratio(best.cycles, ours['cycles'])}"
+                    )
         small, theirs = sections["smallest"][model]["sram_bytes"], peers.smallest(model)
         assert theirs
-        yield row | {"a lean build's SRAM": f"{small:,} B, {ratio(theirs.sram_bytes, small)}"}
+        rows[model]["a lean build's SRAM"] = f"{small:,} B, {ratio(theirs.sram_bytes, small)}"
+        yield from rows.values()
+
+
+def _label(build: Row) -> str:
+    return ", ".join(filter(None, (build["model"], build["build"])))
+
+
+def _kilobytes(size: int) -> str:
+    return f"{size / 1000:,.0f} kB"
 
 
 def _on_chips(sections: Sections) -> Iterator[Row]:
     rows = sections["chips"].values()
-    for ours in sorted(rows, key=lambda row: (row["model"] not in _PUBLISHED, row["model"])):
+    for ours in sorted(rows, key=lambda row: (row["model"] not in _PUBLISHED, _label(row))):
         row = {
-            "model": ours["model"],
+            "model": _label(ours),
             "board": f"`{ours['board']}`",
             "cycles": millions(ours["cycles"]),
             "prediction": f"{ours['prediction']:+.1%}",

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dse.compiling.compiler import Compiled, compile
     from dse.errors import InputError, ModelledLatencyWarning, NoResultError
-    from dse.library import Compiled, compile
     from dse.results.run import Run, load_run
     from dse.study.runner import run
 else:
@@ -36,12 +36,12 @@ __all__ = [
     "run",
 ]
 _HOMES = {
-    "Compiled": "dse.library",
+    "Compiled": "dse.compiling.compiler",
     "InputError": "dse.errors",
     "ModelledLatencyWarning": "dse.errors",
     "NoResultError": "dse.errors",
     "Run": "dse.results.run",
-    "compile": "dse.library",
+    "compile": "dse.compiling.compiler",
     "load_run": "dse.results.run",
     "run": "dse.study.runner",
 }

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dse_base.seeded_inputs import Seeded
-from hil.build.toolchain import Target, Toolchain
+from hil.build.toolchain import BuildTarget, Toolchain
 from hil.errors import FarmExhausted, HilError
 from hil.farm.events import Event, summarise_events
 from hil.farm.file import Farm, load_farm, timing_of
@@ -29,6 +29,7 @@ _POSIX_ONLY = {
 
 __all__ = [
     "Bench",
+    "BuildTarget",
     "Event",
     "Explicit",
     "Farm",
@@ -41,7 +42,6 @@ __all__ = [
     "Seeded",
     "Stimulus",
     "StimulusResult",
-    "Target",
     "Timing",
     "Toolchain",
     "checksum",

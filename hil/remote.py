@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import boards
-from hil.build.toolchain import Target, Toolchain
+from hil.build.toolchain import BuildTarget, Toolchain
 from hil.errors import BuildFault, HilError
 from hil.export import Export, TensorDetails, read_export
 from hil.farm.bench import Bench
@@ -146,7 +146,7 @@ def connect(
     slot = named or first
     try:
         kind = farm.board_of(slot) if farm and slot else boards.load(board or DEFAULT_BOARD)
-        target = Target(kind, toolchain or Toolchain.find(), clock_hz)
+        target = BuildTarget(kind, toolchain or Toolchain.find(), clock_hz)
     except boards.BoardError as error:
         names = ", ".join(slot.name for slot in slots)
         raise HilError(f"{error} The farm has {names}." if names else str(error)) from None

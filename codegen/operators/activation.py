@@ -23,7 +23,7 @@ from codegen.operators.checks import (
 )
 from codegen.operators.functions import emit_function
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, centred
+from codegen.operators.per_value import PerValue, centred
 from codegen.operators.registry import imports
 from codegen.operators.sigmoid import Sigmoid
 from codegen.operators.table import emit_table
@@ -34,7 +34,7 @@ _INT16 = (-(2**15), 2**15 - 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Rectifier(Pointwise):
+class Rectifier(PerValue):
     above: tuple[int, int]
     below: tuple[int, int]
     """The scalings of values from zero upwards, and of negative ones."""

@@ -8,18 +8,18 @@ from codegen.dtype import DType
 from codegen.graph import Array, Layer
 from codegen.operators.checks import quantized
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, centred, emit_pointwise
+from codegen.operators.per_value import PerValue, centred, emit_per_value
 from codegen.operators.quantize import emit_requantize_32, quantize_floats
 from codegen.operators.registry import imports, imports_plain
 
 
-class Dequantize(Pointwise):
+class Dequantize(PerValue):
     def apply(self, layer: Layer[Any], *values: Array) -> Array:
         with np.errstate(over="ignore"):
             return centred(layer, values)[0].astype(np.float32) * np.float32(layer.input.scale)
 
 
-class QuantizeFloats(Pointwise):
+class QuantizeFloats(PerValue):
     def apply(self, layer: Layer[Any], *values: Array) -> Array:
         output = layer.output
         return quantize_floats(values[0], output.scale, output.zero_point, output.dtype)
@@ -29,7 +29,7 @@ class QuantizeFloats(Pointwise):
     "DEQUANTIZE", note="to float32: on a model's output, or into a [float island](#float-islands)"
 )
 def _import_dequantize(node: Node) -> None:
-    emit_pointwise(node, Dequantize(), quantized(node.input(0)))
+    emit_per_value(node, Dequantize(), quantized(node.input(0)))
 
 
 @imports_plain("QUANTIZE")
@@ -38,4 +38,4 @@ def _import_quantize(node: Node) -> None:
         emit_requantize_32(node)
         return
     quantized(node.output)
-    emit_pointwise(node, QuantizeFloats(), node.input(0))
+    emit_per_value(node, QuantizeFloats(), node.input(0))

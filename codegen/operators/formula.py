@@ -26,7 +26,7 @@ from codegen.operators.checks import (
     require_shape,
 )
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, emit_pointwise
+from codegen.operators.per_value import PerValue, emit_per_value
 from codegen.operators.registry import imports, imports_plain
 
 _FLOAT, _BOOL = frozenset({DType.FLOAT32}), frozenset({DType.BOOL})
@@ -118,7 +118,7 @@ FLOAT_FUNCTIONS = frozenset(
 
 
 @dataclass(frozen=True, eq=False)
-class Formula(Pointwise):
+class Formula(PerValue):
     name: str
     clamp: tuple[float, float] | None = None
 
@@ -138,21 +138,21 @@ def _import_plain(node: Node) -> None:
         of_one_type(_BOOL, node.output)
     else:
         of_one_type(types, *inputs, node.output)
-    emit_pointwise(node, Formula(node.operator), *inputs)
+    emit_per_value(node, Formula(node.operator), *inputs)
 
 
 @imports_plain(*_FUSING)
 def _import_arithmetic(node: Node) -> None:
     *inputs, output = of_one_type(_NUMBERS, node.input(0), node.input(1), node.output)
     bounds = fused_bounds(node.options(_FUSING[node.operator][1]).FusedActivationFunction())
-    emit_pointwise(node, Formula(node.operator, _clamp(bounds, output)), *inputs)
+    emit_per_value(node, Formula(node.operator, _clamp(bounds, output)), *inputs)
 
 
 @imports_plain(*RELU_BOUNDS)
 def _import_relu(node: Node) -> None:
     source, _ = of_one_type(_FLOAT, node.input(0), node.output)
     low, high = RELU_BOUNDS[node.operator]
-    emit_pointwise(node, Formula("CAST", (low or 0.0, high or math.inf)), source)
+    emit_per_value(node, Formula("CAST", (low or 0.0, high or math.inf)), source)
 
 
 def _clamp(bounds: Bounds, output: Tensor) -> tuple[float, float] | None:
@@ -167,20 +167,20 @@ def _clamp(bounds: Bounds, output: Tensor) -> tuple[float, float] | None:
 def _import_leaky_relu(node: Node) -> None:
     source, _ = of_one_type(_FLOAT, node.input(0), node.output)
     slope = np.array(node.options(tflite.LeakyReluOptions).Alpha(), np.float32)
-    emit_pointwise(node, Formula("LEAKY_RELU"), source, Tensor.constant("slope", slope))
+    emit_per_value(node, Formula("LEAKY_RELU"), source, Tensor.constant("slope", slope))
 
 
 @imports_plain("GELU")
 def _import_gelu(node: Node) -> None:
     source, _ = of_one_type(_FLOAT, node.input(0), node.output)
     by_tanh = node.options(tflite.GeluOptions).Approximate()
-    emit_pointwise(node, Formula("GELU_BY_TANH" if by_tanh else "GELU"), source)
+    emit_per_value(node, Formula("GELU_BY_TANH" if by_tanh else "GELU"), source)
 
 
 @imports_plain("ADD_N")
 def _import_add_n(node: Node) -> None:
     of_one_type(_NUMBERS, *terms_of(node), node.output)
-    emit_pointwise(node, Formula("ADD_N"), *terms_of(node))
+    emit_per_value(node, Formula("ADD_N"), *terms_of(node))
 
 
 def terms_of(node: Node) -> list[Tensor]:
@@ -198,7 +198,7 @@ def _import_extreme(node: Node) -> None:
     inputs = node.input(0), node.input(1)
     for tensor in inputs:
         movable(tensor, node.output)
-    emit_pointwise(node, Formula(node.operator), *inputs)
+    emit_per_value(node, Formula(node.operator), *inputs)
 
 
 @imports("SELECT", "SELECT_V2", note="broadcasting")
@@ -209,13 +209,13 @@ def _import_select(node: Node) -> None:
     if node.operator == "SELECT" and len(condition.shape) == 1:
         # It chooses along the first axis.
         condition = condition.view(*condition.shape, *[1] * (len(choices[0].shape) - 1))
-    emit_pointwise(node, Formula("SELECT"), condition, *choices)
+    emit_per_value(node, Formula("SELECT"), condition, *choices)
 
 
 @imports("CAST", note="between integers, bool and float32; a float that is out of range saturates")
 def _import_cast(node: Node) -> None:
     of_one_type(STORABLE, node.output)
-    emit_pointwise(node, Formula("CAST"), *of_one_type(STORABLE, node.input(0)))
+    emit_per_value(node, Formula("CAST"), *of_one_type(STORABLE, node.input(0)))
 
 
 @imports("ONE_HOT", note="any axis")
@@ -230,4 +230,4 @@ def _import_one_hot(node: Node) -> None:
     node.emit(Formula("EQUAL"), (indices.view(*outer, 1, *inner), places), hits)
     for slot in (2, 3):
         movable(node.input(slot), output)
-    emit_pointwise(node, Formula("SELECT"), hits, node.input(2), node.input(3))
+    emit_per_value(node, Formula("SELECT"), hits, node.input(2), node.input(3))

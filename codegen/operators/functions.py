@@ -22,14 +22,14 @@ from codegen.operators.checks import (
 from codegen.operators.formula import Formula
 from codegen.operators.interpolation import Interpolated, knots_of
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, centred
+from codegen.operators.per_value import PerValue, centred
 from codegen.operators.registry import imports
 from codegen.operators.table import Table, emit_table
 from codegen.quantization import in_float32, quantize_multiplier, rescale, saturated
 
 
 @dataclass(frozen=True, eq=False)
-class Magnitude(Pointwise):
+class Magnitude(PerValue):
     scaling: tuple[int, int]
 
     def apply(self, layer: Layer[Any], *values: Array) -> Array:
@@ -37,7 +37,7 @@ class Magnitude(Pointwise):
 
 
 @dataclass(frozen=True, eq=False)
-class InverseRoot(Pointwise):
+class InverseRoot(PerValue):
     """TFLite stops at a value below zero. Here it gives what zero does, the greatest result."""
 
     scaling: tuple[int, int]
@@ -51,7 +51,7 @@ class InverseRoot(Pointwise):
         return np.where(steps > 0, saturated(roots, layer.output), layer.output.limits[1])
 
 
-class Root(Pointwise):
+class Root(PerValue):
     def apply(self, layer: Layer[Any], *values: Array) -> Array:
         steps = np.maximum(centred(layer, values)[0], 0).astype(np.float32)
         with np.errstate(over="ignore"):
@@ -76,7 +76,7 @@ def _import_rsqrt(node: Node) -> None:
     emit_function(node, InverseRoot((multiplier, exponent - InverseRoot.bits)))
 
 
-def emit_function(node: Node, op: Pointwise) -> None:
+def emit_function(node: Node, op: PerValue) -> None:
     """On bytes it is a table."""
     source = node.input(0)
     layer = Layer(node.index, node.operator, op, (source,), node.shaped_like(source))

@@ -9,14 +9,14 @@ import numpy as np
 from codegen.dtype import DType
 from codegen.graph import Array, Layer
 from codegen.operators import reals
-from codegen.operators.pointwise import Pointwise
+from codegen.operators.per_value import PerValue
 
 _SEGMENTS, _BITS = 512, 7
 _TWO = np.float32(2)
 
 
 @dataclass(frozen=True, eq=False)
-class Interpolated(Pointwise):
+class Interpolated(PerValue):
     knots: Array
 
     def apply(self, layer: Layer[Any], *values: Array) -> Array:

@@ -12,8 +12,8 @@ from codegen.operators.checks import UnsupportedError, of_one_type, operands, re
 from codegen.operators.elementwise import Elementwise
 from codegen.operators.formula import Formula
 from codegen.operators.node import Node
+from codegen.operators.per_value import emit_per_value
 from codegen.operators.plain_reduce import Reduce
-from codegen.operators.pointwise import emit_pointwise
 from codegen.operators.registry import imports, imports_plain
 from codegen.quantization import rescale, saturated
 
@@ -51,7 +51,7 @@ def _import_in_float(node: Node) -> None:
     node.emit(Reduce("SUM", source.channels), (squares,), total)
     norm = node.intermediate(output, *pixels)
     node.emit(Formula("SQRT", (_LEAST_FLOAT_NORM, math.inf)), (total,), norm)
-    emit_pointwise(node, Formula("DIV"), source, norm)
+    emit_per_value(node, Formula("DIV"), source, norm)
 
 
 def _refuse_activation(node: Node) -> None:

@@ -20,7 +20,7 @@ from codegen.operators.checks import (
 )
 from codegen.operators.formula import COMPARISONS, Formula
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, centred, emit_pointwise
+from codegen.operators.per_value import PerValue, centred, emit_per_value
 from codegen.operators.registry import imports
 from codegen.quantization import quantize_multiplier, rescale, saturated
 
@@ -29,7 +29,7 @@ Scaling = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Divide(Pointwise):
+class Divide(PerValue):
     """TFLite stops at a division by zero. Here it gives the bound on the dividend's side.
 
     TFLite also shifts a quotient far below half a step by more than 31 bits, which C does not
@@ -56,7 +56,7 @@ class Divide(Pointwise):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Aligned(Pointwise):
+class Aligned(PerValue):
     """It first brings both inputs to one scale, with so many bits below their steps."""
 
     bits: int
@@ -92,7 +92,7 @@ def _import_div(node: Node) -> None:
         scaling(factor, largest=2**16),
         activation_range(node.options(tflite.DivOptions).FusedActivationFunction(), output),
     )
-    emit_pointwise(node, op, first, second)
+    emit_per_value(node, op, first, second)
 
 
 @imports("SQUARED_DIFFERENCE", note=_NOTE)
@@ -104,7 +104,7 @@ def _import_squared_difference(node: Node) -> None:
         bits=bits,
         input_scalings=tuple(quantize_multiplier(t.scale / common) for t in inputs),
     )
-    emit_pointwise(node, op, *inputs)
+    emit_per_value(node, op, *inputs)
 
 
 @imports(*COMPARISONS, note=_NOTE)
@@ -117,7 +117,7 @@ def _import_comparison(node: Node) -> None:
     if inputs[0].dtype is DType.INT16:
         # Only LiteRT runs these, and it compares the stored values.
         of_one_type({DType.BOOL}, node.output)
-        emit_pointwise(node, Formula(node.operator), *inputs)
+        emit_per_value(node, Formula(node.operator), *inputs)
         return
     scalings = tuple(scaling(tensor.scale, largest=2**16) for tensor in inputs)
-    emit_pointwise(node, Compare(node.operator, bits=8, input_scalings=scalings), *inputs)
+    emit_per_value(node, Compare(node.operator, bits=8, input_scalings=scalings), *inputs)

@@ -10,7 +10,7 @@ from codegen.graph import Array, Layer
 from codegen.operators.checks import UnsupportedError, quantized, scaling
 from codegen.operators.elementwise import Elementwise
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, centred, emit_pointwise
+from codegen.operators.per_value import PerValue, centred, emit_per_value
 from codegen.operators.registry import imports
 from codegen.operators.table import emit_table
 from codegen.quantization import rescale, saturated
@@ -27,7 +27,7 @@ class Requantize(Elementwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Requantize32(Pointwise):
+class Requantize32(PerValue):
     """To or from int32. As in TFLite, a value wraps if its factor shifts it too far to the left."""
 
     scaling: tuple[int, int]
@@ -42,7 +42,7 @@ def emit_requantize_32(node: Node) -> None:
     if quantized(wide, [DType.INT32]).zero_point:
         raise UnsupportedError(f"{wide.name} is int32 with a zero point; quantise it with none")
     quantized(narrow, SIGNED)
-    emit_pointwise(node, Requantize32(scaling(source.scale / output.scale, largest=1)), source)
+    emit_per_value(node, Requantize32(scaling(source.scale / output.scale, largest=1)), source)
 
 
 def quantize_floats(reals: Array, scale: float, zero_point: int, dtype: str) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from codegen.graph import Array, Layer
 from codegen.operators.checks import NEW_SCALES, UnsupportedError
-from codegen.operators.pointwise import Pointwise
+from codegen.operators.per_value import PerValue
 
 _KNOTS_A_UNIT = 24
 _STEPS_A_UNIT = 3 * 2**12
@@ -27,7 +27,7 @@ KNOTS = _knots()
 
 
 @dataclass(frozen=True, eq=False)
-class Sigmoid(Pointwise):
+class Sigmoid(PerValue):
     """Its results have 15 fractional bits."""
 
     is_tanh: bool

@@ -23,7 +23,7 @@ from codegen.operators.checks import (
 from codegen.operators.elementwise import Elementwise
 from codegen.operators.formula import MOST_OPERANDS, terms_of
 from codegen.operators.node import Node
-from codegen.operators.pointwise import Pointwise, centred, emit_pointwise
+from codegen.operators.per_value import PerValue, centred, emit_per_value
 from codegen.operators.registry import imports, imports_plain
 from codegen.quantization import quantize_multiplier, rescale, saturated
 
@@ -32,7 +32,7 @@ _BITS = 19
 
 
 @dataclass(frozen=True, eq=False)
-class AddMany(Pointwise):
+class AddMany(PerValue):
     scaling: tuple[int, int]
     bits: ClassVar[int] = _BITS
 
@@ -81,7 +81,7 @@ def _import_add_n(node: Node) -> None:
     *terms, output = operands(*terms_of(node), node.output)
     for term in terms:
         same_quantization(term, terms[0])
-    emit_pointwise(node, AddMany(_scaling(terms[0], output)), *terms)
+    emit_per_value(node, AddMany(_scaling(terms[0], output)), *terms)
 
 
 @imports("CUMSUM", note="any axis; `exclusive` and `reverse`")

@@ -6,16 +6,16 @@ from codegen.config import InputOptions
 from codegen.errors import ConfigError
 from codegen.graph import Graph
 from codegen.passes.dilation import fold_dilation
-from codegen.passes.frames import take_frames
 from codegen.passes.fusion import drop_unused_layers, fold_padding, fuse_tables
-from codegen.passes.histories import quantize_histories
 from codegen.passes.moves import divide_concatenations, merge_moves, reuse_concatenations
 from codegen.passes.order import order_for_memory
-from codegen.passes.pairing import pair_states
 from codegen.passes.prune import prune_channels
-from codegen.passes.rings import settle_states
-from codegen.passes.rolling import roll_steps
 from codegen.passes.sequences import stand_sequences_up
+from codegen.passes.state.frames import take_frames
+from codegen.passes.state.pairing import pair_states
+from codegen.passes.state.quantizing import quantize_float_states
+from codegen.passes.state.rings import settle_states
+from codegen.passes.state.rolling import roll_steps
 from codegen.passes.tabulation import tabulate
 from codegen.passes.unsigned import store_unsigned, take_unsigned_inputs
 
@@ -37,7 +37,7 @@ def prepare(graph: Graph, options: InputOptions, *, prune: bool) -> Graph:
 @lru_cache(maxsize=8)
 def optimize(graph: Graph, *, prune: bool, unsigned_inputs: bool) -> Graph:
     graph = drop_unused_layers(graph)
-    graph = quantize_histories(graph)
+    graph = quantize_float_states(graph)
     graph = tabulate(graph)
     graph = roll_steps(graph)
     graph = merge_moves(graph)

@@ -9,7 +9,7 @@ from codegen.dtype import DType
 from codegen.graph import Graph, Layer
 from codegen.operators.convolution import Conv
 from codegen.operators.pad import Pad
-from codegen.operators.pointwise import Pointwise
+from codegen.operators.per_value import PerValue
 from codegen.operators.table import Table
 
 
@@ -84,7 +84,7 @@ def _clamped(first: Layer[Any], layer: Layer[Any]) -> Layer[Any] | None:
     """A function of int16 has no table, so it is tried: on a few values, and then on all."""
     constants = [tensor for tensor in layer.inputs if tensor.data is not None]
     if (
-        not isinstance(layer.op, Pointwise)
+        not isinstance(layer.op, PerValue)
         or {first.output.dtype, layer.output.dtype} != {DType.INT16}
         or len(layer.activations) > 1
         or any(tensor.size > 1 for tensor in constants)

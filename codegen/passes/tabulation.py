@@ -14,7 +14,7 @@ from codegen.graph import Array, Graph, Layer, Tensor
 from codegen.operators.concatenation import Concatenate
 from codegen.operators.float_conversion import QuantizeFloats
 from codegen.operators.pad import Pad
-from codegen.operators.pointwise import Pointwise
+from codegen.operators.per_value import PerValue
 from codegen.operators.table import Table
 from codegen.passes.editing import Editor
 from codegen.passes.fusion import drop_unused_layers
@@ -83,7 +83,7 @@ def _quantized_early(graph: Graph) -> Graph:
 
 
 def _function_of(layer: Layer[Any], functions: dict[int, _Function]) -> _Function | None:
-    if not isinstance(layer.op, Pointwise | Table):
+    if not isinstance(layer.op, PerValue | Table):
         return None
     sources, arguments = {}, []
     for tensor in layer.inputs:
@@ -112,7 +112,7 @@ def _known(tensor: Tensor, functions: dict[int, _Function]) -> _Function | None:
 def _gains(layer: Layer[Any], function: _Function) -> bool:
     """One step from the byte to a wide type is smaller than its table, and as fast."""
     direct = all(tensor.index == function.source.index for _, tensor in layer.activations)
-    return isinstance(layer.op, Pointwise) and (layer.output.dtype.size == 1 or not direct)
+    return isinstance(layer.op, PerValue) and (layer.output.dtype.size == 1 or not direct)
 
 
 def _table(layer: Layer[Any], function: _Function) -> Layer[Table]:

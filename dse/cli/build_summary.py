@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import codegen
 from codegen.graph import operator_label
-from dse.growth import LABELS, Change, changes_of
-from dse.library import Compiled
-from dse.models.stepping import cpu_share, describe_steps
-from dse.planning import Planned
+from dse.compiling.compiler import Compiled
+from dse.compiling.growth import LABELS, Change, changes_of
+from dse.compiling.planning import Planned
+from dse.compiling.room import MEMORIES
+from dse.compiling.tradeoffs import limit_costs, with_dead_filters
 from dse.results.export import Library
-from dse.room import MEMORIES
+from dse.stepping import cpu_share, describe_steps
 from dse.tables import patches_text, shape_text, table
-from dse.tradeoffs import limit_costs, with_dead_filters
 from dse_base.text import printable
 
 

@@ -70,11 +70,11 @@ def compile(
     It has the fastest predicted Config within the limits; with only --max-latency, the smallest.
     -u sets a knob, such as -u n_patches=2 or -u input.delivery=rows.
     """
-    from dse import library
     from dse.cli.build_summary import describe_compiled
-    from dse.models.data import ImageOptions
-    from dse.models.input_shapes import parse_shapes
+    from dse.compiling import compiler as library
+    from dse.data import ImageOptions
     from dse.models.sources import Data
+    from dse.tflite.input_shapes import parse_shapes
     from dse.updates import parse_updates
 
     images = ImageOptions.from_options(resize, mean, std, pixels, levels)

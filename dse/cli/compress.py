@@ -13,7 +13,7 @@ from dse.tables import quoted, shape_text, table
 from dse_base.text import printable
 
 if TYPE_CHECKING:
-    from dse.models.compress import Compression, Share
+    from dse.compress import Compression, Share
 
 
 def compress(
@@ -52,14 +52,14 @@ def compress(
 
     --max-flash gives up the least that fits; --max-accuracy-loss saves the most within it.
     """
-    from dse.chip import Chip, load_hardware
+    from dse import compress as compressing
+    from dse.compiling.chip import Chip, load_hardware
+    from dse.convert.pixel_range import check_quantized_pixels
+    from dse.data import ImageOptions, load
     from dse.limits import Limits
-    from dse.models import compress as compressing
     from dse.models import zoo
-    from dse.models.data import ImageOptions, load
-    from dse.models.input_shapes import parse_shapes
-    from dse.models.pixel_range import check_quantized_pixels
     from dse.models.sources import load_quantized
+    from dse.tflite.input_shapes import parse_shapes
     from dse_base.files import write_atomically
     from dse_base.target import Target
 
@@ -121,7 +121,7 @@ def _points(text: str | None) -> float | None:
 def _check_destination(
     out: Path, model: Path, data: list[Path], original: bytes, force: bool
 ) -> None:
-    from dse.models.compress.candidates import DESCRIPTION
+    from dse.compress.candidates import DESCRIPTION
     from dse_base.files import is_among, protect_inputs, real_path
 
     if out.is_dir() or out.suffix.lower() != ".tflite":

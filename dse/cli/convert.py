@@ -63,11 +63,11 @@ def convert(
     Writes nothing, and exits with status 1, if conversion ruins an output.
     """
     import codegen
-    from dse.models import convert as converter
-    from dse.models.convert import report
-    from dse.models.convert.saving import check_destination
-    from dse.models.data import ImageOptions
-    from dse.models.input_shapes import parse_shapes
+    from dse import convert as converter
+    from dse.convert import report
+    from dse.convert.saving import check_destination
+    from dse.data import ImageOptions
+    from dse.tflite.input_shapes import parse_shapes
     from dse_base.files import protect_inputs, write_atomically
 
     if more_outputs and not outputs:

@@ -11,9 +11,9 @@ import typer
 
 if TYPE_CHECKING:
     import codegen
-    from dse.library import Compiled
-    from dse.models.convert.accuracy import OutputError
-    from dse.models.convert.conversion import Conversion
+    from dse.compiling.compiler import Compiled
+    from dse.convert.accuracy import OutputError
+    from dse.convert.conversion import Conversion
 
 Document = dict[str, Any]
 
@@ -38,9 +38,9 @@ def of_window(plan: "codegen.Plan") -> Document | None:
 
 
 def of_compiled(compiled: "Compiled") -> Document:
-    from dse.growth import changes_of
+    from dse.compiling.growth import changes_of
+    from dse.compiling.tradeoffs import limit_costs, with_dead_filters
     from dse.results.export.library import DEFAULT_BOARD
-    from dse.tradeoffs import limit_costs, with_dead_filters
 
     library, planned = compiled.library, compiled.planned
     plan, chip, limits = planned.plan, planned.chip, planned.limits

@@ -15,8 +15,8 @@ from dse_base.text import printable
 from dse_base.units import format_limit, parse_size
 
 if TYPE_CHECKING:
-    from dse.fit.fitting import Fit, Room
-    from dse.fit.prices import Price
+    from dse.fitting.builds import Fit, Room
+    from dse.fitting.prices import Price
 
 _ROWS_SHOWN = 10
 
@@ -54,13 +54,13 @@ def fit(
     """
     import codegen
     from dse import parts
-    from dse.fit.advice import why_nothing_fits
-    from dse.fit.fitting import Fit, Fitter, Room
-    from dse.fit.prices import Prices, read_prices
+    from dse.compiling.room import BOOT
+    from dse.fitting.advice import why_nothing_fits
+    from dse.fitting.builds import Fit, Fitter, Room
+    from dse.fitting.prices import Prices, read_prices
     from dse.limits import Limits
-    from dse.models.input_shapes import parse_shapes
     from dse.models.sources import load_quantized
-    from dse.room import BOOT
+    from dse.tflite.input_shapes import parse_shapes
     from dse.updates import apply_updates, parse_updates
 
     asked = Limits.from_options(max_latency=max_latency)
@@ -112,7 +112,7 @@ def fit(
 
 
 def _reserve(memory: str, text: str | None) -> int:
-    from dse.room import BOOT
+    from dse.compiling.room import BOOT
 
     if text is None:
         return int(getattr(BOOT, memory))
@@ -149,7 +149,7 @@ def _report(
 
 
 def _reserves(room: "Room") -> str:
-    from dse.room import BOOT
+    from dse.compiling.room import BOOT
 
     flash, sram = room.reserved_flash_bytes, room.reserved_sram_bytes
     kept = f"{flash:,} bytes of flash and {sram:,} of SRAM"

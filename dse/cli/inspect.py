@@ -51,9 +51,9 @@ def inspect(
     import codegen
     from codegen.config import Config
     from codegen.errors import ModelError
-    from dse.models.data import ImageOptions
-    from dse.models.input_shapes import parse_shapes
+    from dse.data import ImageOptions
     from dse.models.sources import Data, load_model
+    from dse.tflite.input_shapes import parse_shapes
     from dse.updates import apply_updates, parse_updates, state_option
 
     as_it_is = not calibration and Path(model).suffix.lower() not in (".onnx", ".pt2")
@@ -100,8 +100,8 @@ def inspect(
 
 def _steps(graph: "codegen.Graph", plain: "codegen.Plan") -> Iterator[str]:
     from codegen.errors import ConfigError
-    from codegen.passes.pairing import pair
-    from dse.models.stepping import describe_steps
+    from codegen.passes.state.pairing import pair
+    from dse.stepping import describe_steps
 
     if plain.state_bytes:
         yield (

@@ -35,8 +35,8 @@ def run(
     # The sampler's matrices are small, and BLAS's spinning threads would slow the builds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    from dse.models.input_shapes import parse_shapes
     from dse.study.experiment import load_experiment
+    from dse.tflite.input_shapes import parse_shapes
     from dse.updates import parse_updates
 
     options = {"input_shape": input_shape and parse_shapes(input_shape), "accept_loss": accept_loss}

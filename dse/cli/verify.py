@@ -28,7 +28,7 @@ from dse.errors import InputError, NoResultError
 from dse_base.text import printable
 
 if TYPE_CHECKING:
-    from dse.models.convert.accuracy import OutputError
+    from dse.convert.accuracy import OutputError
     from dse.verify.subject import Subject
 
 
@@ -98,13 +98,13 @@ def verify(
     anything differs.
     """
     import hil
-    from dse.chip import load_hardware
+    from dse.compiling.chip import load_hardware
+    from dse.convert.saving import keep
+    from dse.data import ImageOptions
+    from dse.data.classes import labels_for
     from dse.limits import Limits
-    from dse.models.classes import labels_for
-    from dse.models.convert.saving import keep
-    from dse.models.data import ImageOptions
-    from dse.models.input_shapes import parse_shapes
-    from dse.models.stepping import describe_steps
+    from dse.stepping import describe_steps
+    from dse.tflite.input_shapes import parse_shapes
     from dse.updates import parse_updates, state_option
     from dse.verify import Check, document, report
     from dse.verify.choice import choose_build
@@ -144,7 +144,7 @@ def verify(
 
         check = Check(source.data, dataset.samples, names=dataset.names)
         check.expected(plan, 0)  # A model that the oracle refuses should cost no build.
-        target = hil.Target(runner, hil.Toolchain.find(), choice.chip.clock_hz)
+        target = hil.BuildTarget(runner, hil.Toolchain.find(), choice.chip.clock_hz)
         found |= document.of_setting(choice, target)
         _say(report.announcement(choice.build, target, check, source.name))
         with hil.Bench(target, stations) as bench:
@@ -199,7 +199,7 @@ def _print_against_source(subject: "Subject", errors: Sequence["OutputError"]) -
     conversion = subject.conversion
     if conversion is None:
         return
-    from dse.models.convert.report import print_comparison
+    from dse.convert.report import print_comparison
 
     count = len(subject.source_samples or conversion.samples)
     kind = "calibration samples" if conversion.calibration_count else "inputs of seeded noise"

@@ -1,1 +1,1 @@
-"""Getting a model, its samples and its reference results."""
+"""Where a model comes from: a file, the zoo, or a seed."""

@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 import codegen
 from codegen.errors import ModelError
+from dse.convert import convert, needs_conversion
+from dse.data import ImageOptions
 from dse.errors import InputError
 from dse.models import zoo
-from dse.models.convert import convert, needs_conversion
-from dse.models.data import ImageOptions
-from dse.models.input_shapes import InputShapes, with_input_shapes
 from dse.tables import quoted
+from dse.tflite.input_shapes import InputShapes, with_input_shapes
 
 
 class Data(BaseModel):

@@ -58,7 +58,7 @@ class PoolEvaluator:
 class Workshop:
     """Opens evaluators, and with them Ray, only when there is something to run."""
 
-    target: hil.Target
+    target: hil.BuildTarget
     checks: Mapping[str, Check]
     folder: Path
     workers: int | None

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import codegen
-from dse.models.stepping import Feeding
 from dse.results.export import Layout
 from dse.results.export.usage import SelfTests, Usage
 from dse.results.report import write_views
 from dse.results.runs.leaderboard import Row, front_of, row_of
 from dse.results.runs.records import Detail, Record, describe_inplace
 from dse.search_spaces.space import Space
+from dse.stepping import Feeding
 from dse.study.evaluator import Result
 from dse.study.writer import RunWriter
 

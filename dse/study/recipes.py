@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 
+from dse import data
+from dse.compress import Compressor, Recipe
 from dse.errors import InputError
-from dse.models import data
-from dse.models.compress import Compressor, Recipe
 from dse.models.sources import Data, ModelSource
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.records import Scored

@@ -9,17 +9,17 @@ import boards
 import codegen
 import hil
 from codegen.config import Config
-from dse.chip import Hardware, load_hardware
+from dse.compiling.chip import Hardware, load_hardware
+from dse.compiling.room import usual_room, whole_room
 from dse.errors import InputError
 from dse.limits import Limits
 from dse.models.sources import ModelSource, load_model
-from dse.models.stepping import load_samples
 from dse.results.export.architecture import architecture_of
 from dse.results.runs.records import ORIGINAL, Identity, Manifest
-from dse.room import usual_room, whole_room
 from dse.search_spaces.candidate import Bounds
 from dse.search_spaces.choices import Choices
 from dse.search_spaces.space import Space
+from dse.stepping import load_samples
 from dse.study.experiment import Experiment
 from dse.study.recipes import Evaluation
 from dse.study.starting_points import plan_baseline
@@ -33,7 +33,7 @@ from dse_base.target import Target
 class Setup:
     experiment: Experiment
     model: ModelSource
-    target: hil.Target
+    target: hil.BuildTarget
     farm: "hil.Farm | None"
     confirming_farm: "hil.Farm | None"
     check: Check
@@ -127,7 +127,7 @@ def prepare(experiment: Experiment) -> Setup:
     return Setup(
         experiment=experiment,
         model=model,
-        target=hil.Target(board, toolchain, clock_hz),
+        target=hil.BuildTarget(board, toolchain, clock_hz),
         farm=farm,
         confirming_farm=confirming_farm,
         check=check_of(model.data),

@@ -7,7 +7,7 @@ import numpy as np
 
 import codegen
 from codegen.graph import Array
-from dse.models.classes import names_a_class, predicted_class
+from dse.data.classes import names_a_class, predicted_class
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import codegen
 import hil
 from codegen.checksum import CheckedTensor
 from codegen.graph import Array
-from dse.models import oracle
-from dse.models.stepping import Feeding, Stepper
+from dse import oracle
+from dse.stepping import Feeding, Stepper
 
 _CACHED_EVALUATIONS = 64
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from codegen.config import Config
-from dse.chip import Chip, Hardware, choose_chip
+from dse.compiling.chip import Chip, Hardware, choose_chip
+from dse.compiling.planning import plan_model
 from dse.errors import InputError
 from dse.limits import Limits
 from dse.models.sources import ModelSource
-from dse.planning import plan_model
 from dse.results.export.config_file import config_in, read_config
 from dse.results.export.exported import Exported, libraries_in
 from dse.tables import quoted

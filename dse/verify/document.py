@@ -26,7 +26,7 @@ BLANK: Document = {
 }
 
 
-def of_setting(choice: Choice, target: hil.Target) -> Document:
+def of_setting(choice: Choice, target: hil.BuildTarget) -> Document:
     return {
         "folder": choice.build.folder,
         "name": choice.build.name,

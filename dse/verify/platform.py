@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import boards
 from boards.timing import Core, FpuName
 from dse import parts
-from dse.chip import Chip, Hardware
+from dse.compiling.chip import Chip, Hardware
 from dse.errors import InputError
 from dse_base.target import Fpu, InstructionSet, Pipeline, Target
 

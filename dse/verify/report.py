@@ -21,7 +21,7 @@ _NAME_WIDTH = 48
 
 def sections(
     choice: Choice,
-    target: hil.Target,
+    target: hil.BuildTarget,
     result: Verification,
     names: Sequence[str],
     labels: Array | None,
@@ -39,7 +39,7 @@ def sections(
     yield _verdict(result)
 
 
-def announcement(build: Build, target: hil.Target, check: Check, model: str) -> str:
+def announcement(build: Build, target: hil.BuildTarget, check: Check, model: str) -> str:
     plan = build.plan
     seeded = counted(len(check.seeded), f"seeded {input_noun(plan)}")
     seeded += f" of {plan.interface.test_steps} steps" * bool(plan.state_bytes)
@@ -47,7 +47,7 @@ def announcement(build: Build, target: hil.Target, check: Check, model: str) -> 
     return f"Running {_describe(build, target)} against {model}, with {seeded}{own} ..."
 
 
-def _describe(build: Build, target: hil.Target) -> str:
+def _describe(build: Build, target: hil.BuildTarget) -> str:
     """Say which C runs on which chip."""
     source = f"the library {build.name} in {build.folder}" if build.folder else "newly generated C"
     core = target.board.core.title().replace("Plus", "+")
@@ -66,7 +66,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _what_ran(choice: Choice, target: hil.Target, measurement: hil.Measurement) -> str:
+def _what_ran(choice: Choice, target: hil.BuildTarget, measurement: hil.Measurement) -> str:
     build, config = choice.build, choice.build.plan.config
     where = "on a real board" if measurement.timing == "measured" else "in Renode"
     lines = [f"Ran {_describe(build, target)}, {where}, built at -{config.opt_level}."]

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import codegen
 from codegen.graph import Array
-from dse.models import data, zoo
-from dse.models.convert import convert, needs_conversion
-from dse.models.input_shapes import InputShapes
+from dse import data
+from dse.convert import convert, needs_conversion
+from dse.models import zoo
 from dse.models.sources import Data, ModelSource, load_model
-from dse.models.stepping import load_samples
+from dse.stepping import load_samples
+from dse.tflite.input_shapes import InputShapes
 
 if TYPE_CHECKING:
-    from dse.models.convert.accuracy import OutputError
-    from dse.models.convert.conversion import Conversion
+    from dse.convert.accuracy import OutputError
+    from dse.convert.conversion import Conversion
 
 
 @dataclass(frozen=True)

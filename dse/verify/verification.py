@@ -9,8 +9,8 @@ import numpy as np
 
 import hil
 from boards import Board
+from dse import oracle
 from dse.errors import NoResultError
-from dse.models import oracle
 from dse.verify.answers import Answer
 from dse.verify.build import Build
 from dse.verify.check import Check, Comparison, Difference, compare_steps

@@ -101,7 +101,7 @@ def _measure(
 ) -> Iterator[tuple[Part, figures.Section]]:
     def bench_on(board: str) -> hil.Bench:
         typer.echo(f"Measuring on {board}", err=True)
-        return hil.Bench(hil.Target(boards.load(board), hil.Toolchain.find()))
+        return hil.Bench(hil.BuildTarget(boards.load(board), hil.Toolchain.find()))
 
     for board in chips if {Part.GATES, Part.CHIPS} & set(parts) else ():
         with bench_on(board) as bench:

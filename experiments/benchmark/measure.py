@@ -12,8 +12,8 @@ import numpy as np
 import codegen
 import dse
 import hil
+from dse import oracle
 from dse.errors import NoResultError
-from dse.models import oracle
 from dse.verify import Check
 from experiments.benchmark.ruler import DEFAULT_BOARD, Ruler
 

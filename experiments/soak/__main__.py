@@ -102,7 +102,7 @@ def differ_without_faults(
     calm = SETTINGS | {"boards": [fake.farm_entry() for fake in shelf]}
     (folder / "calm.yaml").write_text(json.dumps(calm))
     run = load_run(folder / "run")
-    check, target = Check(run.model.data), hil.Target(boards.load(BOARD), hil.Toolchain.find())
+    check, target = Check(run.model.data), hil.BuildTarget(boards.load(BOARD), hil.Toolchain.find())
     waiting = [record for record in records if record.outcome == "exact"]
     flying: dict[int, Record] = {}
     differing = []

@@ -21,7 +21,7 @@ from dse_base.seeded_inputs import C_TWIN, SEEDS_PER_INPUT, SEEDS_PER_STEP, form
 from dse_base.templates import package_templates
 from hil.build.image import Image
 from hil.build.object_cache import ObjectCache, object_key
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.errors import BuildFault
 from hil.job import Job
 
@@ -64,7 +64,9 @@ class _Unit:
     key: str
 
 
-def build(target: Target, job: Job, threads: int = 1, objects: ObjectCache | None = None) -> Image:
+def build(
+    target: BuildTarget, job: Job, threads: int = 1, objects: ObjectCache | None = None
+) -> Image:
     """Raises BuildFault if the code is at fault, and OSError if the host is."""
     started = time.monotonic()
     objects = objects or ObjectCache()
@@ -123,7 +125,7 @@ def _render(template: str, **values: object) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
-def _firmware_files(target: Target, job: Job) -> dict[str, str]:
+def _firmware_files(target: BuildTarget, job: Job) -> dict[str, str]:
     files = {name: text for name, text in _firmware_folder().items() if not name.endswith(".j2")}
     files["board_facts.h"] = target.board.facts_header(target.clock_hz)
     files["job.h"] = _render(
@@ -141,7 +143,7 @@ def _firmware_files(target: Target, job: Job) -> dict[str, str]:
 
 
 def _units(
-    target: Target,
+    target: BuildTarget,
     group: Mapping[str, str],
     files: Mapping[str, str],
     extra_flags: Sequence[str],
@@ -155,7 +157,7 @@ def _units(
     ]
 
 
-def _gcc(target: Target, folder: Path, arguments: Sequence[str]) -> str:
+def _gcc(target: BuildTarget, folder: Path, arguments: Sequence[str]) -> str:
     try:
         done = subprocess.run(
             [target.toolchain.path, "-pipe", *arguments],
@@ -187,7 +189,7 @@ def _gcc(target: Target, folder: Path, arguments: Sequence[str]) -> str:
     raise BuildFault(f"does not build: {first[0] if first else done.stdout[:200]}", done.stdout)
 
 
-def _weigh(target: Target, folder: Path, link: Sequence[str], name: str) -> tuple[int, int]:
+def _weigh(target: BuildTarget, folder: Path, link: Sequence[str], name: str) -> tuple[int, int]:
     """Flash and static SRAM of the exported library, with what it pulls in from libc."""
     (folder / "footprint.ld").write_text(_firmware_folder()["footprint.ld"])
     functions = ("input", "run", "run_rows", "reset", "step")

@@ -46,7 +46,7 @@ class Toolchain:
 
 
 @dataclass(frozen=True, init=False)
-class Target:
+class BuildTarget:
     """A board at a clock, and the compiler that builds for it."""
 
     board: Board

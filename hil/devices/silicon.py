@@ -11,7 +11,7 @@ import serial
 
 from boards import Board
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.flashers import BIN_NAME, ELF_NAME, fill_in, flasher_for
 from hil.devices.probes import own_spelling
 from hil.devices.slot import Slot
@@ -44,7 +44,7 @@ class SiliconDevice:
     def start(self) -> None:
         pass
 
-    def load(self, image: Image, target: Target, under_reset: bool = False) -> None:
+    def load(self, image: Image, target: BuildTarget, under_reset: bool = False) -> None:
         with tempfile.TemporaryDirectory(prefix="dse-flash-") as name:
             (Path(name) / ELF_NAME).write_bytes(image.elf)
             (Path(name) / BIN_NAME).write_bytes(image.flash_contents())

@@ -3,7 +3,7 @@
 from typing import Self
 
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.slot import Slot
 from hil.errors import BoardFault, BuildFault, FarmExhausted
 from hil.farm.events import ERASE
@@ -19,7 +19,7 @@ class Bench:
     """Takes the first free board that works, and keeps it until it fails or the bench closes."""
 
     def __init__(
-        self, target: Target, farm: Farm | None = None, *, slot: Slot | None = None
+        self, target: BuildTarget, farm: Farm | None = None, *, slot: Slot | None = None
     ) -> None:
         self.target = target
         self._farm = farm or local_farm(1)
@@ -44,7 +44,7 @@ class Bench:
         finally:
             self._hosts.close()
 
-    def run(self, job: Job, target: Target | None = None) -> Measurement:
+    def run(self, job: Job, target: BuildTarget | None = None) -> Measurement:
         """`target` may give another clock or compiler for the same board."""
         target = target or self.target
         try:
@@ -53,7 +53,7 @@ class Bench:
             return build_failure(target, self._slot, fault)
         return self.carry_out(order_for(target, job, image))
 
-    def build(self, job: Job, target: Target) -> Image:
+    def build(self, job: Job, target: BuildTarget) -> Image:
         try:
             self._known_good = self._known_good or self._hosts.build(self.target, self_test_job())
         except BuildFault as fault:
@@ -98,6 +98,6 @@ class Bench:
             station.close()
 
 
-def run_job(target: Target, job: Job, farm: Farm | None = None) -> Measurement:
+def run_job(target: BuildTarget, job: Job, farm: Farm | None = None) -> Measurement:
     with Bench(target, farm) as bench:
         return bench.run(job)

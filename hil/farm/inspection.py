@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dse_base.units import format_hertz
-from hil.build.toolchain import Target, Toolchain
+from hil.build.toolchain import BuildTarget, Toolchain
 from hil.devices.slot import Slot
 from hil.errors import BoardBusy, BoardFault, BuildFault, HilError
 from hil.farm.file import Farm
@@ -90,7 +90,7 @@ def check(farm: Farm, toolchain: Toolchain, names: Sequence[str] = ()) -> list[V
 def _flash_self_test(
     stack: ExitStack, hosts: Hosts, farm: Farm, slot: Slot, toolchain: Toolchain
 ) -> tuple[Station, Order]:
-    target = Target(farm.board_of(slot), toolchain)
+    target = BuildTarget(farm.board_of(slot), toolchain)
     job = self_test_job(secrets.token_hex(8))  # so that yesterday's self-test cannot pass for it
     order = order_for(target, job, hosts.build(target, job))
     station = stack.enter_context(closing(hosts.station(target.board, slot)))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.renode.machine import require_platform
 from hil.devices.slot import Slot
 from hil.errors import BoardBusy, BoardFault, BuildFault, FarmExhausted, HilError
@@ -42,7 +42,7 @@ class Pool:
 
     def __init__(
         self,
-        target: Target,
+        target: BuildTarget,
         farm: Farm | None = None,
         folder: Path | None = None,
         workers: int | None = None,

@@ -9,7 +9,7 @@ from typing import TypeVar
 from boards import Board
 from dse_base.errors import DseError
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.renode.device import RenodeDevice
 from hil.devices.silicon import SiliconDevice
 from hil.devices.slot import Slot
@@ -30,7 +30,7 @@ UNDER_RESET = "connect under reset"
 
 @dataclass(frozen=True)
 class Order:
-    target: Target
+    target: BuildTarget
     job: Job
     image: Image
     single_run: bool = False
@@ -73,7 +73,7 @@ class Station:
             self._ledger.release()
 
     def measure(
-        self, order: Order | None, known_good: Image, target: Target, erases: int
+        self, order: Order | None, known_good: Image, target: BuildTarget, erases: int
     ) -> Report:
         """With no order, only run the known-good build. At most `erases` flashes are made."""
         self._erases_left, self._events = erases, []
@@ -222,7 +222,7 @@ class Station:
         self._events.append(Event(self._slot.name, kind, detail))
 
 
-def order_for(target: Target, job: Job, image: Image, *, single_run: bool = False) -> Order:
+def order_for(target: BuildTarget, job: Job, image: Image, *, single_run: bool = False) -> Order:
     """The sources stay behind: a board needs only to know which files there were."""
     return Order(target, replace(job, files=dict.fromkeys(job.files, "")), image, single_run)
 
@@ -250,5 +250,5 @@ def with_causes(fault: Exception, board: Board) -> str:
     )
 
 
-def build_failure(target: Target, slot: Slot, fault: BuildFault) -> Measurement:
+def build_failure(target: BuildTarget, slot: Slot, fault: BuildFault) -> Measurement:
     return Measurement(slot.timing, target.clock_hz, error=str(fault), fault="build", log=fault.log)

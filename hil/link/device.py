@@ -5,7 +5,7 @@ from typing import Protocol
 import serial
 
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.job import Timing
 
 
@@ -18,7 +18,7 @@ class Device(Protocol):
     def start(self) -> None:
         """Get ready for `load`, if that takes time."""
 
-    def load(self, image: Image, target: Target, under_reset: bool = False) -> None:
+    def load(self, image: Image, target: BuildTarget, under_reset: bool = False) -> None:
         """Flash an image and start it, if asked with the chip held in reset while connecting."""
 
     def open_port(self) -> serial.SerialBase: ...

@@ -7,7 +7,7 @@ import numpy as np
 
 from dse_base.tensors import TensorSpec
 from dse_base.units import format_hertz
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.errors import BoardFault, BuildFault, HilError
 from hil.job import Job, Measurement
 from hil.link.session import DEAD_COUNTER, Session
@@ -57,7 +57,7 @@ def check_clock(session: Session, claimed_hz: int, seconds: float = 1.0) -> floa
     return hertz
 
 
-def unbuildable(target: Target, fault: BuildFault) -> HilError:
+def unbuildable(target: BuildTarget, fault: BuildFault) -> HilError:
     """If even the self-test does not build, the fault is in the user's flags or board files."""
     return HilError(
         f"The test firmware for {target.board.name} {fault}. Check toolchain.cflags, the board's "

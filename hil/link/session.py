@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.errors import BoardFault, BuildFault
 from hil.job import Job, Measurement, StimulusResult
 from hil.link.device import Device
@@ -80,7 +80,7 @@ class Run:
 class Session:
     """Begins by making sure that the right build runs on the right chip at the right clock."""
 
-    def __init__(self, device: Device, link: Link, target: Target, image: Image) -> None:
+    def __init__(self, device: Device, link: Link, target: BuildTarget, image: Image) -> None:
         self._device, self._link, self._target, self._image = device, link, target, image
         hello = self._checked(link.request(Kind.HELLO))
         clock_status, device_id, self.arena_bytes, self.state_bytes = struct.unpack_from(

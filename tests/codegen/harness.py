@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 from unicorn import arm_const
 
 import codegen
-from dse.models.stepping import Feeding, Stepper
+from dse.stepping import Feeding, Stepper
 from dse_base.seeded_inputs import Seeded
 from tests.tools import need
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from codegen.kernels.arithmetic.fitting import cheapest_rounding
-from codegen.kernels.arithmetic.rounding import Scalings
+from codegen.kernels.requantize.fitting import cheapest_rounding
+from codegen.kernels.requantize.rounding import Scalings
 from codegen.quantization import rescale
 
 

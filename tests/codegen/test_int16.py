@@ -8,9 +8,9 @@ import pytest
 import codegen
 from codegen.emit.selftest import selftest_inputs
 from codegen.kernels import variants_of
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
-from dse.models.oracle.litert import interpreter_of
+from dse.oracle.litert import interpreter_of
 from dse_base.target import Target
 from tests import operator_cases
 from tests.codegen.graphs import random_config

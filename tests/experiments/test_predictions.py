@@ -18,7 +18,7 @@ def test_predicted_cycles_are_within_a_quarter_of_modelled_ones(tmp_path, core, 
     text = (folder / "board.yaml").read_text().replace("fpu: fpv4-sp-d16\n", "")
     (folder / "board.yaml").write_text(text.replace("cortex-m4", core).replace("120MHz", clock))
     board = boards.load(str(folder))
-    with hil.Bench(hil.Target(board, hil.Toolchain.find())) as bench:
+    with hil.Bench(hil.BuildTarget(board, hil.Toolchain.find())) as bench:
         for model in (seeded.keywords(), seeded.pictures()):
             plan, check = codegen.plan(codegen.load(model), target=board.target()), Check(model)
             run = bench.run(check.job(plan))

@@ -13,7 +13,7 @@ from tests.experiments.gates import assert_no_worse
 @pytest.mark.slow
 @pytest.mark.parametrize("board", [name for name in CHIPS if name in boards.names()])
 def test_no_count_gets_two_percent_worse(board):
-    with hil.Bench(hil.Target(boards.load(board), hil.Toolchain.find())) as bench:
+    with hil.Bench(hil.BuildTarget(boards.load(board), hil.Toolchain.find())) as bench:
         rows = seeded.gates(bench, board)
     recorded = load()["gates"]
     assert rows.keys() <= recorded.keys(), "python -m experiments.benchmark --only gates --record"

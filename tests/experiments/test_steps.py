@@ -2,7 +2,7 @@
 
 import pytest
 
-from dse.models.stepping import Feeding, Stepper
+from dse.stepping import Feeding, Stepper
 from experiments.benchmark.ruler import Ruler
 from tests.codegen.harness import CortexM4, assert_exact, varied_steps
 

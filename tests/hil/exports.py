@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 import dse
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import dse
 import hil
-from dse.models.stepping import Feeding, Stepper
+from dse.stepping import Feeding, Stepper
 from hil.link.protocol import Kind, Link
 from tests.codegen.harness import varied_steps
 from tests.codegen.state import models

@@ -16,7 +16,7 @@ INPUT = TensorSpec("image", (1, 6, 8, 3), "int8")
 def target(board="nucleo-l4r5zi", clock_hz=None):
     need(shutil.which("arm-none-eabi-gcc"), "arm-none-eabi-gcc: run `dse setup`")
     board = boards.load(board) if isinstance(board, str | Path) else board
-    return hil.Target(board, hil.Toolchain.find(), clock_hz)
+    return hil.BuildTarget(board, hil.Toolchain.find(), clock_hz)
 
 
 def toy_job(extra="", rows=False, **options):

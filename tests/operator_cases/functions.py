@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dse.models.tflite_writer import Quantization
+from dse.tflite.writer import Quantization
 from tests.operator_cases.drawing import (
     ACTIVATIONS,
     all_bytes,

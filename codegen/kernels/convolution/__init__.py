@@ -1,1 +1,1 @@
-"""The plain C convolution."""
+"""The plain C convolution, and what all kernels of a convolution do to its filters."""

@@ -18,7 +18,7 @@ from codegen.cost.operations import (
 )
 from codegen.dtype import BYTES, DType
 from codegen.graph import Array
-from codegen.kernels.arithmetic.filters import LAYERS_CACHED, family_of
+from codegen.kernels.convolution.filters import LAYERS_CACHED, family_of
 from codegen.kernels.kernel import EVERY_CORE, Kernel
 from codegen.kernels.registry import PORTABLE, register
 from codegen.kernels.signature import takes

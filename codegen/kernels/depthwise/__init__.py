@@ -1,1 +1,1 @@
-"""SIMD kernels of depthwise layers."""
+"""Kernels in which each output channel reads one input channel."""

@@ -7,8 +7,8 @@ from codegen.cost import Calls, Effort, core_of
 from codegen.cost.operations import ALU, BRANCH, CALL, CLAMP, LOAD, LOOP, MULTIPLY, RESCALE, STORE
 from codegen.dtype import DType
 from codegen.graph import Layer
-from codegen.kernels.arithmetic.filters import LAYERS_CACHED
-from codegen.kernels.elementwise.recipes import recipe_of
+from codegen.kernels.convolution.filters import LAYERS_CACHED
+from codegen.kernels.elementwise.binary_code import code_of
 from codegen.kernels.kernel import EVERY_CORE, Kernel, Order
 from codegen.kernels.registry import PORTABLE, register
 from codegen.kernels.signature import keeps
@@ -80,20 +80,20 @@ class SimdBinary(PortableBinary):
 @lru_cache(maxsize=LAYERS_CACHED)
 def _routine(layer: Layer[Binary], target: Target) -> Routine | None:
     """`void (const int8_t *first, const int8_t *second, int8_t *out, int count)`."""
-    recipe = recipe_of(layer.op)
-    if recipe is None:
+    code = code_of(layer.op)
+    if code is None:
         return None
     first, second, out, count = REGISTERS[:4]
-    held = REGISTERS[-len(recipe.constants) :]
+    held = REGISTERS[-len(code.constants) :]
     routine = Builder()
-    for register_, constant in zip(held, recipe.constants, strict=True):
+    for register_, constant in zip(held, code.constants, strict=True):
         routine.constant(constant, into=register_)
 
     def elements(number: int) -> None:
         block = Block()
         for _ in range(number):
             a, b = block.load("ldrsb", first, step=1), block.load("ldrsb", second, step=1)
-            block.store("strb", recipe.element(block, a, b, held), out, step=1)
+            block.store("strb", code.element(block, a, b, held), out, step=1)
         routine.place(block, REGISTERS[4 : -len(held)])
 
     routine.unrolled(count, _UNROLL, elements)

@@ -5,7 +5,7 @@ from functools import cached_property
 from codegen.cost import Effort
 from codegen.cost.operations import ALU, BRANCH, LOOP, NOTHING, STORE, Operations
 from codegen.graph import Array
-from codegen.kernels.arithmetic.filters import family_of
+from codegen.kernels.convolution.filters import family_of
 from codegen.kernels.int16.tile import SAFE_STEPS, Tile
 from codegen.kernels.int16.tiled import Tiled
 from codegen.kernels.kernel import Order

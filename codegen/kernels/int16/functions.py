@@ -19,9 +19,9 @@ from codegen.cost.operations import (
 )
 from codegen.dtype import SIGNED, DType
 from codegen.graph import Array
-from codegen.kernels.arithmetic.reals import formula_work
+from codegen.kernels.elementwise.per_value import PerValueKernel
+from codegen.kernels.elementwise.reals import formula_work
 from codegen.kernels.kernel import EVERY_CORE, Kernel, Order
-from codegen.kernels.pointwise.kernel import PointwiseKernel
 from codegen.kernels.registry import PORTABLE, register
 from codegen.kernels.signature import keeps, takes
 from codegen.operators.activation import Rectifier
@@ -38,7 +38,7 @@ _HALVING = 2**30, 0
 _INTERPOLATION = 2 * LOAD + MULTIPLY + 7 * ALU
 
 
-class Int16Binary(PointwiseKernel[Binary]):
+class Int16Binary(PerValueKernel[Binary]):
     template = "int16/binary.c.j2"
     types = keeps(DType.INT16)
 
@@ -54,7 +54,7 @@ class Int16Binary(PointwiseKernel[Binary]):
         return MULTIPLY + RESCALE, 70
 
 
-class Int16Rectifier(PointwiseKernel[Rectifier]):
+class Int16Rectifier(PerValueKernel[Rectifier]):
     template = "int16/rectifier.c.j2"
     types = keeps(DType.INT16)
 
@@ -63,7 +63,7 @@ class Int16Rectifier(PointwiseKernel[Rectifier]):
         return _SHORT_RESCALE + ALU + (ALU + BRANCH) * 0.5, 80
 
 
-class Int16Prelu(PointwiseKernel[Prelu]):
+class Int16Prelu(PerValueKernel[Prelu]):
     template = "int16/prelu.c.j2"
     types = takes(DType.INT16, SIGNED, gives=DType.INT16)
 
@@ -72,7 +72,7 @@ class Int16Prelu(PointwiseKernel[Prelu]):
         return RESCALE + CLAMP + BRANCH, 110
 
 
-class Requantize32Kernel(PointwiseKernel[Requantize32]):
+class Requantize32Kernel(PerValueKernel[Requantize32]):
     template = "int16/requantize.c.j2"
     types = takes(DType.INT32, gives=SIGNED) + takes(SIGNED, gives=DType.INT32)
 
@@ -81,7 +81,7 @@ class Requantize32Kernel(PointwiseKernel[Requantize32]):
         return RESCALE + CLAMP, 60
 
 
-class RootKernel(PointwiseKernel[Root]):
+class RootKernel(PerValueKernel[Root]):
     template = "int16/root.c.j2"
     types = keeps(DType.INT16)
 
@@ -91,7 +91,7 @@ class RootKernel(PointwiseKernel[Root]):
         return work + 4 * FLOAT, code_bytes + 60
 
 
-class SigmoidKernel(PointwiseKernel[Sigmoid]):
+class SigmoidKernel(PerValueKernel[Sigmoid]):
     template = "int16/sigmoid.c.j2"
     types = keeps(DType.INT16)
 
@@ -109,7 +109,7 @@ class SigmoidKernel(PointwiseKernel[Sigmoid]):
         return _INTERPOLATION + MULTIPLY + 6 * ALU, 80 + 2 * len(self.knots)
 
 
-class InterpolatedKernel(PointwiseKernel[Interpolated]):
+class InterpolatedKernel(PerValueKernel[Interpolated]):
     template = "int16/interpolated.c.j2"
     types = keeps(DType.INT16)
 

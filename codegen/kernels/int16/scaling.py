@@ -9,7 +9,7 @@ import numpy as np
 from codegen.asm import Block, Operand, Shifted
 from codegen.dtype import DType
 from codegen.graph import Array
-from codegen.kernels.arithmetic.filters import LAYERS_CACHED
+from codegen.kernels.convolution.filters import LAYERS_CACHED
 from codegen.operators.convolution import Conv
 
 _LEAST, _GREATEST = DType.INT16.limits

@@ -16,7 +16,7 @@ from codegen.cost.operations import (
 )
 from codegen.dtype import INDICES, SIGNED, DType
 from codegen.graph import OperatorT
-from codegen.kernels.arithmetic.reals import INVERSE_ROOT, formula_work
+from codegen.kernels.elementwise.reals import INVERSE_ROOT, formula_work
 from codegen.kernels.kernel import EVERY_CORE, Kernel, Order
 from codegen.kernels.registry import PORTABLE, register
 from codegen.kernels.signature import keeps

@@ -11,10 +11,10 @@ from codegen.cost import Calls, Effort, Traffic
 from codegen.cost.operations import ALU, CALL, LOAD, LONG_MULTIPLY, LOOP, MULTIPLY, STORE
 from codegen.dtype import DType
 from codegen.graph import Array, Layer
-from codegen.kernels.arithmetic.filters import bytes_to_halves, halves_to_words
-from codegen.kernels.arithmetic.rounding import Scalings, prove
+from codegen.kernels.convolution.filters import bytes_to_halves, halves_to_words
 from codegen.kernels.kernel import DSP_CORES, EVERY_CORE, Kernel
 from codegen.kernels.registry import PORTABLE, register
+from codegen.kernels.requantize.rounding import Scalings, prove
 from codegen.kernels.signature import takes
 from codegen.kernels.state.composite import Composite, padded
 from codegen.kernels.state.lstm_unit import Units, units_routine

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from codegen.asm import REGISTERS, Block, Builder, Memory, Operand, Routine, Shifted, assemble
 from codegen.cost import core_of
-from codegen.kernels.arithmetic.rounding import Rounding, saturate
+from codegen.kernels.requantize.rounding import Rounding, saturate
 from codegen.operators.lstm import GATE_BITS
 from dse_base.target import Target
 

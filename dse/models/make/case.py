@@ -14,12 +14,12 @@ from codegen import graph
 from codegen.dtype import DType
 from codegen.operators.checks import activation_range
 from codegen.quantization import quantize_multiplier
+from dse import oracle
 from dse.errors import InputError
-from dse.models import oracle
 from dse.models.make.network import Network
 from dse.models.make.sketch import Tensor
 from dse.models.make.spec import OPERATORS, OperatorSpec
-from dse.models.tflite_writer import pack_int4
+from dse.tflite.writer import pack_int4
 from dse_base.files import protect_inputs
 from dse_base.templates import package_templates
 from dse_base.transaction import transaction

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dse.models.tflite_writer import Quantization, Writer
+from dse.tflite.writer import Quantization, Writer
 
 Reals = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dse.models.make.sketch import Reals, Result, Sketch, Tensor
 from dse.models.make.windows import Pair, Window, convolve, convolve_transposed, pair
-from dse.models.tflite_writer import OMITTED, Quantization
+from dse.tflite.writer import OMITTED, Quantization
 
 # Sums are spread about as widely as after batch normalisation, so that a ReLU6 clips a few.
 _SPREAD = 1.5

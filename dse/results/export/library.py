@@ -9,9 +9,9 @@ import codegen
 from codegen.config import Config
 from dse.limits import Limits
 from dse.models.sources import ModelSource
-from dse.models.stepping import Feeding
 from dse.results.export.layout import Layout
 from dse.results.export.usage import SelfTests, Usage
+from dse.stepping import Feeding
 from dse_base.target import Target
 
 DEFAULT_BOARD = "nucleo-l4r5zi"

@@ -8,9 +8,9 @@ import boards
 from codegen.emit.rendering import NOTICE, comment
 from dse import parts
 from dse.errors import InputError
-from dse.models.stepping import cpu_share
 from dse.results.export.library import DEFAULT_BOARD, Library
 from dse.results.export.paths import Paths
+from dse.stepping import cpu_share
 from dse_base.templates import package_templates
 
 

@@ -9,8 +9,8 @@ import codegen
 from codegen.emit.rendering import comment
 from codegen.emit.selftest import selftest_input_count
 from codegen.graph import Array, Tensor
-from dse.models import oracle
-from dse.models.stepping import Feeding, Stepper, describe_steps
+from dse import oracle
+from dse.stepping import Feeding, Stepper, describe_steps
 
 
 @dataclass(frozen=True)

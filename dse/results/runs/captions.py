@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from dse.limits import tightness
-from dse.models.stepping import cpu_share
 from dse.results.runs.leaderboard import Row, headroom_for
 from dse.results.runs.records import Manifest
+from dse.stepping import cpu_share
 
 
 def caption(manifest: Manifest) -> str:

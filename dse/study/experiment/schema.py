@@ -18,10 +18,10 @@ from pydantic import (
 from codegen.config import Config, InputOptions, OptLevel
 from codegen.errors import ConfigError
 from dse.limits import Limits
-from dse.models.input_shapes import parse_shapes
 from dse.models.sources import Data
 from dse.objectives import OBJECTIVES, USUAL, Objectives
 from dse.search_spaces.choices import with_todays_variants
+from dse.tflite.input_shapes import parse_shapes
 from dse_base.validation import Hertz, StoredSeconds
 
 FORMAT = 1

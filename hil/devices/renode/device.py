@@ -4,7 +4,7 @@ import serial
 
 from boards import Board
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.renode.machine import Machine
 from hil.job import Timing
 from hil.link.protocol import open_port
@@ -27,7 +27,7 @@ class RenodeDevice:
     def start(self) -> None:
         _ = self.machine
 
-    def load(self, image: Image, target: Target, under_reset: bool = False) -> None:
+    def load(self, image: Image, target: BuildTarget, under_reset: bool = False) -> None:
         self._loaded = image, target.clock_hz
         self.reset()
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar
 
 from boards import Board
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.slot import Slot
 from hil.farm.file import Farm
 from hil.farm.hosts.local import ThisProcess
@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Hosts(Protocol):
     """A lost worker or node is a BoardFault of a station's methods, and an OSError of `build`."""
 
-    def build(self, target: Target, job: Job) -> Image: ...
+    def build(self, target: BuildTarget, job: Job) -> Image: ...
 
     def station(self, board: Board, slot: Slot) -> Station:
         """Not yet open. The caller closes it."""

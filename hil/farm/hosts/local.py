@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from boards import Board
 from hil.build.firmware import build
 from hil.build.image import Image
-from hil.build.toolchain import Target
+from hil.build.toolchain import BuildTarget
 from hil.devices.slot import Slot, this_host
 from hil.errors import HilError
 from hil.farm.file import Farm
@@ -22,7 +22,7 @@ class ThisProcess:
     def __init__(self, farm: Farm) -> None:
         self._farm = farm
 
-    def build(self, target: Target, job: Job) -> Image:
+    def build(self, target: BuildTarget, job: Job) -> Image:
         return build(target, job, threads=usable_cores())
 
     def station(self, board: Board, slot: Slot) -> Station:

@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 from boards import Board
 from hil.build.firmware import build, firmware_fingerprint
 from hil.build.image import Image
-from hil.build.toolchain import Target, Toolchain
+from hil.build.toolchain import BuildTarget, Toolchain
 from hil.devices.slot import Slot
 from hil.errors import BoardFault, FarmExhausted, HilError
 from hil.farm.file import Farm
@@ -47,7 +47,7 @@ class RayHosts:
         self._task = ray.remote(max_retries=0)(_call)
         self._actor = ray.remote(num_cpus=0)(Station)
 
-    def build(self, target: Target, job: Job) -> Image:
+    def build(self, target: BuildTarget, job: Job) -> Image:
         """On the least busy node that has the same compiler, passing over one that just failed."""
         try:
             able = {
@@ -68,7 +68,7 @@ class RayHosts:
             )
             self._building[node] += 1
         try:
-            there = Target(target.board, able[node][0], target.clock_hz)
+            there = BuildTarget(target.board, able[node][0], target.clock_hz)
             return self._run(node, 1, build, there, job)
         except (BoardFault, OSError) as fault:
             self._distrusted[node] = time.monotonic() + 60

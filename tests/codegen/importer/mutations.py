@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from dse.models.tflite_writer import Writer, serialize
+from dse.tflite.writer import Writer, serialize
 
 INTEGERS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 17, 127, -1, -2, -128, 255, 256, 32767, 65536]
 INTEGERS += [2**24, 2**31 - 1, -(2**31)]

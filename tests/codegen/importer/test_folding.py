@@ -6,9 +6,9 @@ import pytest
 import codegen
 from codegen.importer.lowering import _Lowering
 from codegen.importer.source import read_source
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
-from dse.models.tflite_writer import Writer, serialize
+from dse.tflite.writer import Writer, serialize
 from tests import operator_cases
 from tests.codegen.harness import CortexM4, assert_exact
 

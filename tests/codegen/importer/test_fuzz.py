@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import codegen
-from dse.models import oracle
+from dse import oracle
 from tests import operator_cases
 from tests.codegen.harness import Host, differences, random_inputs
 from tests.codegen.importer.mutations import damaged_bytes, damaged_field

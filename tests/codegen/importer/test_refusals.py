@@ -9,10 +9,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 import codegen
 from codegen import limits
+from dse import oracle
 from dse.cli import main
-from dse.models import oracle
 from dse.models.make import Network
-from dse.models.tflite_writer import Quantization, Writer, serialize
+from dse.tflite.writer import Quantization, Writer, serialize
 from tests import operator_cases
 from tests.codegen.harness import assert_exact
 

@@ -6,7 +6,7 @@ With --record this renews the figures of docs/operators.md.
 import pytest
 
 import codegen
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
 from experiments.benchmark.ruler import Ruler
 from tests.codegen.harness import require

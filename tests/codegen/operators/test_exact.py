@@ -6,9 +6,9 @@ import pytest
 import codegen
 from codegen.operators import IMPORTERS, PLAIN_IMPORTERS
 from codegen.operators.table import Table
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
-from dse.models.tflite_writer import pack_int4
+from dse.tflite.writer import pack_int4
 from tests import operator_cases
 from tests.codegen.graphs import random_config, random_layer
 from tests.codegen.harness import CLANG_M4, GCC_M4, HARD, SOFT, CortexM4, Host, assert_exact

@@ -7,10 +7,10 @@ import pytest
 
 import codegen
 from codegen.operators.formula import FLOAT_FUNCTIONS
+from dse import oracle
 from dse.cli import main
-from dse.models import oracle
 from dse.models.make import Network
-from dse.models.tflite_writer import Writer
+from dse.tflite.writer import Writer
 from tests import operator_cases
 from tests.codegen.harness import HOST, WARNINGS, CortexM4, Host, assert_exact, run
 from tests.operator_cases.drawing import tensor

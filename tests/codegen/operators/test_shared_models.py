@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import codegen
-from dse.models import oracle
-from dse.models.input_shapes import with_input_shapes
+from dse import oracle
+from dse.tflite.input_shapes import with_input_shapes
 from tests.codegen.harness import CortexM4, assert_exact
 
 KERAS = (

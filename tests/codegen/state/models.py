@@ -6,7 +6,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from dse.models.make import Network
-from dse.models.tflite_writer import OMITTED, Quantization
+from dse.tflite.writer import OMITTED, Quantization
 
 
 class Stateful(Network):

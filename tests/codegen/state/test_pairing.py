@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import codegen
-from codegen.passes.pairing import Flow, pair
+from codegen.passes.state.pairing import Flow, pair
 from dse.models.make import Network
 
 

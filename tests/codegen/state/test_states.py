@@ -5,10 +5,10 @@ import pytest
 
 import codegen
 from codegen.operators.loop import Loop
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
-from dse.models.stepping import describe_steps
-from dse.models.tflite_writer import Quantization, Writer
+from dse.stepping import describe_steps
+from dse.tflite.writer import Quantization, Writer
 from tests.codegen.harness import CortexM4, Host, assert_exact, differences, varied_steps
 from tests.codegen.state import models
 
@@ -172,7 +172,7 @@ def test_an_svdfs_state_saturates_after_its_zero_point_is_added():
 
 def test_tflite_micro_wraps_that_state_instead():
     pytest.importorskip("tflite_micro", reason="its wheel exists only for Linux on x86-64")
-    with oracle.Oracle(backend="tests.dse.models.oracle.micro") as micro:
+    with oracle.Oracle(backend="tests.dse.oracle.micro") as micro:
         assert svdf_outputs(micro) == [-64, 10, 13, -114, -65]
 
 
@@ -180,7 +180,7 @@ def assert_as_tflite_micro(model):
     pytest.importorskip("tflite_micro", reason="its wheel exists only for Linux on x86-64")
     ours = theirs = oracle.Evaluation({}, ())
     seen = set()
-    with oracle.Oracle(backend="tests.dse.models.oracle.micro") as micro:
+    with oracle.Oracle(backend="tests.dse.oracle.micro") as micro:
         for inputs in varied_steps(planned(model), 80):
             ours, theirs = (
                 oracle.run(model, inputs, ours.kept),

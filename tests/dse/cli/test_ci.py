@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from tests.dse.models.convert.onnx_models import classifier
+from tests.dse.convert.onnx_models import classifier
 
 
 def test_inspect_as_json(command):

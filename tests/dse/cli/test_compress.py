@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import codegen
-from tests.dse.models.compress.classifier import classes_of, classifier, pictures
+from tests.dse.compress.classifier import classes_of, classifier, pictures
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ import pytest
 
 import codegen
 from dse import parts
-from dse.fit import fitting
-from dse.fit.fitting import Fitter, Room
+from dse.fitting import builds as fitting
+from dse.fitting.builds import Fitter, Room
 from dse.models.make import Network
-from tests.dse.models.convert.test_float_tflite import keras_like
+from tests.dse.convert.test_float_tflite import keras_like
 from tests.dse.results.export.exports import run
 from tests.tools import need
 

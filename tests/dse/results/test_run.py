@@ -8,9 +8,9 @@ import optuna
 import pytest
 
 import dse
+from dse import oracle
 from dse.cli import main
 from dse.limits import Limits, wanted_headroom
-from dse.models import oracle
 from dse.results.runs import leaderboard
 from dse_base.yaml_file import read_yaml
 from tests.dse.simulated import SimulatedBoard, simulate, write_model
@@ -128,7 +128,7 @@ def test_an_export_needs_nothing_of_todays_generator(moved, tmp_path, monkeypatc
 
     for function in ("load", "plan", "generate", "generate_selftest"):
         monkeypatch.delattr(f"codegen.{function}")
-    monkeypatch.delattr("dse.models.oracle.run")
+    monkeypatch.delattr("dse.oracle.run")
     dse.load_run(moved).export(after := tmp_path / "after", trial=1, name=name)
     assert contents(after) == contents(before)
     assert "every tensor" in (after / f"{name}_selftest.c").read_text()

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import dse
+from dse import oracle
 from dse.cli import main
+from dse.compress import Compressor
 from dse.limits import Limits, parse_accuracy
-from dse.models import oracle
-from dse.models.compress import Compressor
 from dse.models.make import Network
 from dse.results.runs import leaderboard
 from tests.dse.simulated import SimulatedBoard, simulate

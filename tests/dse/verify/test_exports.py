@@ -12,11 +12,11 @@ import pytest
 import codegen
 import hil
 from dse import parts
-from dse.chip import Chip
 from dse.cli import main
+from dse.compiling.chip import Chip
 from dse.limits import Limits
 from dse.models.sources import load_model
-from dse.models.tflite_writer import Writer, serialize
+from dse.tflite.writer import Writer, serialize
 from dse.verify.choice import choose_build
 from dse.verify.platform import board_for
 from tests.dse.verify.test_verify import corrupted, model  # noqa: F401
@@ -27,7 +27,9 @@ NAME = "job"  # as a header of the test firmware, and the start of its macros
 
 @pytest.fixture(scope="module")
 def warm_bench():
-    with hil.Bench(hil.Target(parts.emulated(parts.find(PART)), hil.Toolchain.find())) as bench:
+    with hil.Bench(
+        hil.BuildTarget(parts.emulated(parts.find(PART)), hil.Toolchain.find())
+    ) as bench:
         yield bench
 
 

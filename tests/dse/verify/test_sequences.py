@@ -8,10 +8,10 @@ import pytest
 
 import codegen
 from dse.cli import main
+from dse.data import ImageOptions
 from dse.errors import InputError
-from dse.models.data import ImageOptions
-from dse.models.stepping import load_samples
-from dse.models.tflite_writer import Writer, serialize
+from dse.stepping import load_samples
+from dse.tflite.writer import Writer, serialize
 from tests.codegen.state import models, test_frames
 from tests.dse.verify.test_verify import bench, warm_bench  # noqa: F401
 

@@ -8,11 +8,11 @@ import pytest
 import boards
 import codegen
 import hil
+from dse import oracle
 from dse.cli import main
-from dse.models import oracle
-from dse.models.classes import predicted_class
+from dse.data.classes import predicted_class
 from dse.models.make import Network
-from dse.models.tflite_writer import Writer, serialize
+from dse.tflite.writer import Writer, serialize
 from dse.verify import Check
 from dse.verify.build import Build
 from dse.verify.verification import verify_build
@@ -20,7 +20,7 @@ from dse.verify.verification import verify_build
 
 @pytest.fixture(scope="module")
 def warm_bench():
-    with hil.Bench(hil.Target(boards.load("virtual-m4"), hil.Toolchain.find())) as bench:
+    with hil.Bench(hil.BuildTarget(boards.load("virtual-m4"), hil.Toolchain.find())) as bench:
         yield bench
 
 
@@ -223,6 +223,6 @@ def test_running_out_of_memory_is_not_a_difference(file, monkeypatch, capsys):
     def exhausted(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("dse.models.data.load", exhausted)
+    monkeypatch.setattr("dse.data.load", exhausted)
     assert main(["verify", file, "--inputs", "large.npy"]) == 2
     assert "out of memory" in capsys.readouterr().err

@@ -21,7 +21,7 @@ def test_only_what_changed_is_compiled(tmp_path):
     assert (cold.compiled_files, warm.compiled_files) == (13, 0)
     assert (warm.elf, warm.build_id) == (cold.elf, cold.build_id)
 
-    other_version = hil.Target(first.board, replace(first.toolchain, version="99"))
+    other_version = hil.BuildTarget(first.board, replace(first.toolchain, version="99"))
     header = replace(job, files=job.files | {"model_traced.h": job.files["model_traced.h"] + "\n"})
     builds = [
         build(first, toy_job(spin(1)), objects=objects),
@@ -57,7 +57,7 @@ def test_an_image_that_does_not_fit_says_by_how_much():
 
 def test_the_users_flags_reach_the_model_and_spare_the_firmware(renode):
     flags = ["-DEXTRA=50", "-flto", "-mfloat-abi=softfp", "-std=c11", "-Wall", "-Werror"]
-    own = hil.Target(renode.target.board, hil.Toolchain.find(cflags=flags), 80_000_000)
+    own = hil.BuildTarget(renode.target.board, hil.Toolchain.find(cflags=flags), 80_000_000)
     job = toy_job(spin("EXTRA"))
     measurement = renode.run(job, own)
     assert_exact(job, measurement)
@@ -89,7 +89,7 @@ def test_a_wrong_compiler_or_flag_is_named(options, message):
 
 
 def test_flags_that_break_the_firmware_are_not_blamed_on_a_trial():
-    own = hil.Target(boards.load("virtual-m4"), replace(target().toolchain, cflags=("-marm",)))
+    own = hil.BuildTarget(boards.load("virtual-m4"), replace(target().toolchain, cflags=("-marm",)))
     with pytest.raises(hil.HilError, match=r"Check toolchain\.cflags"):
         hil.run_job(own, toy_job())
 

@@ -7,11 +7,12 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from dse import oracle
 from dse.cli import main
 from dse.errors import InputError
-from dse.models import oracle, zoo
-from dse.models.tflite_writer import Writer
+from dse.models import zoo
 from dse.models.zoo import catalogue, store
+from dse.tflite.writer import Writer
 
 TRAINED = b"trained weights"
 

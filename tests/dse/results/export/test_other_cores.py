@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 import codegen
-from dse.models import oracle
+from dse import oracle
 from experiments.benchmark.seeded import keywords
 from hil.devices.renode.process import Renode
 from tests import operator_cases

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from dse.models import oracle
+from dse import oracle
 from hil.devices.renode.process import Renode
 from tests.dse.results.export import emulator, exports
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from dse.models import oracle
+from dse import oracle
 from dse.results.export import Figures, write_export
 from dse_base.yaml_file import read_yaml
 from tests.dse.results.export import emulator, exports

@@ -7,10 +7,10 @@ import pytest
 
 import codegen
 from codegen.emit.selftest import selftest_input_count, selftest_inputs
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
-from dse.models.tflite_writer import Writer, serialize
 from dse.results.export import write_export
+from dse.tflite.writer import Writer, serialize
 from tests.dse.results.export import exports
 
 MAIN = """#include "model.h"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dse.models import oracle
+from dse import oracle
 from hil.devices.renode.process import Renode
 from tests.dse.results.export import emulator, exports
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hil
-from dse.models import oracle
+from dse import oracle
 from dse.models.make import Network
 from tests.dse.simulated import SimulatedBoard, distortion, simulate, write_model
 from tests.tools import need

@@ -1,1 +1,0 @@
-"""What the SIMD kernels share: filters made ready, and requantisation proved exact."""

@@ -1,0 +1,1 @@
+"""Kernels in which every output channel reads every input channel of its group."""

@@ -1,0 +1,102 @@
+"""A tile of pixels against a group of filters, and how the group's constants lie.
+
+They lie in reading order: the biases, a step of weights for each two depths, each filter's
+requantisation words and, if the last group overlaps the one before, how far to move on.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from codegen.asm import Memory
+from codegen.kernels.requantize.rounding import Rounding
+from dse_base.target import Target
+
+Packing = Literal["bytes", "stacked", "chained", "nibbles"]
+"""How a step holds the weights of some filters at two depths, one depth in each half of a word.
+
+bytes    One word for two filters. SXTB16 unpacks each.
+stacked  One word for two, each half 256 × odd weight + even weight. SXTB16 unpacks the even one.
+         The word as it is yields 256 × odd sum + even sum, which a subtraction parts.
+chained  Three words for four, stacked in turn: filters 1 and 0, 2 and 1, 3 and 2. Nothing is
+         unpacked, and three multiplies do the work of four. With their sums A, B and C,
+         A − 2^8 B + 2^16 C is sum 0 + 2^24 × sum 3, which gives sum 0 if that fits 24 bits. Each
+         of the others is then one subtraction away.
+nibbles  Half a word of int4 for two. Two instructions spread it into `bytes` of 16 × the weights.
+         Eight filters meet only one pixel, so that is much of their time. They have a register to
+         spare, and take a word for four: two in the bytes' high nibbles, and two in the low ones.
+"""
+
+CHAIN_FILTERS, CHAIN_WORDS = 4, 3
+_PAIR_BYTES = {"bytes": 4, "stacked": 4, "chained": 6, "nibbles": 2}
+
+
+@dataclass(frozen=True)
+class Tile:
+    pixels: int
+    filters: int
+    """In a group; even."""
+    steps: int
+    pitch: int
+    """16-bit values from one pixel's window to the next."""
+    channels: int
+    """Filters in all the groups."""
+    out_pitch: int
+    packing: Packing
+    roundings: tuple[Rounding, ...]
+    """The filters of a group take them in turn."""
+    held: bool
+    """A group meets all the tiles before the next one does, and so stays in the flash's cache."""
+    code_budget: int
+    target: Target
+    memory: Memory = Memory.FLASH
+    """Where the constants are."""
+    unpack: str | None = None
+    """If the strip is the input's own bytes, the instruction that widens two of a word's four."""
+
+    @property
+    def strip_step(self) -> int:
+        """Bytes of the strip in a step."""
+        return 2 if self.unpack else 4
+
+    @property
+    def result_bytes(self) -> int:
+        return self.roundings[0].bits // 8
+
+    @property
+    def groups(self) -> int:
+        return -(-self.channels // self.filters)
+
+    @property
+    def overlapping(self) -> bool:
+        return self.channels > self.filters and self.channels % self.filters > 0
+
+    @property
+    def sums(self) -> int:
+        """The accumulators of one pixel, and the biases of a group."""
+        return CHAIN_WORDS if self.packing == "chained" else self.filters
+
+    @property
+    def nibbles_in_words(self) -> bool:
+        return self.packing == "nibbles" and self.filters == 8
+
+    @property
+    def step_bytes(self) -> int:
+        return self.filters // 2 * _PAIR_BYTES[self.packing]
+
+    @property
+    def weight_words(self) -> int:
+        return -(-self.steps * self.step_bytes // 4)
+
+    @property
+    def closing_words(self) -> int:
+        """Those of a group that follow its weights."""
+        turns = self.filters // len(self.roundings)
+        return turns * sum(rounding.words for rounding in self.roundings) + self.overlapping
+
+    @property
+    def group_words(self) -> int:
+        return self.sums + self.weight_words + self.closing_words
+
+    @property
+    def words(self) -> int:
+        return self.groups * self.group_words

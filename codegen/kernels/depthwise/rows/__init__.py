@@ -1,0 +1,1 @@
+"""Depthwise layers, one output row at a time, with bytes loaded straight from the input."""

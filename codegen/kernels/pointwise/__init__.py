@@ -1,1 +1,0 @@
-"""Plain C kernels that compute each result from the elements at its place."""

@@ -1,0 +1,105 @@
+"""Turns recordings into the input of a model that takes samples of sound."""
+
+import math
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from dse.data.arrays import Array, describe
+from dse.data.reading import Reading, Sample, numbered
+from dse.data.series import from_reals
+from dse.errors import InputError
+from dse_base.tensors import TensorSpec
+
+SUFFIXES = {".wav", ".wave", ".flac"}
+_PCM_16 = 32768
+_BLOCK_FRAMES = 1 << 16
+_UNKNOWN_LENGTH = 2**63 - 1
+_LOUDEST = 2  # Floats may overshoot full scale, as after a filter or a lossy codec.
+
+
+def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None) -> list[Sample]:
+    """A sample for each whole window of the input's length."""
+    import soundfile
+
+    try:
+        with file.open("rb") as stream, _opened(stream) as recording:
+            frames, channels = _window(file, spec, recording.channels)
+            # One window more than the limit shows whether the samples need numbers in their names.
+            values = _read(recording, None if limit is None else (limit + 1) * frames)
+            known = limit is not None and recording.frames != _UNKNOWN_LENGTH
+            total, rest = divmod(recording.frames if known else len(values), frames)
+            rate = f"{recording.samplerate:,} Hz"
+    except soundfile.SoundFileError as error:
+        cause = getattr(error, "error_string", error)
+        raise InputError(f"{file} is not a readable recording ({cause}). Replace it.") from None
+    if not len(values):
+        raise InputError(f"{file} holds no sound. Replace it.")
+    if (peak := float(np.abs(values).max())) > _LOUDEST:
+        raise InputError(
+            f"{file} holds floats up to {peak:,.6g}, but sound runs from -1 to 1. Divide them by "
+            "their full scale, which is 32,768 for 16-bit counts. If the model takes them as they "
+            "are, give them as a .npy."
+        )
+    wanted = max(total if limit is None else min(total, limit), 1)
+    values = values[: wanted * frames]
+    reading.agree("rate", rate, file, "Resample them to the rate that the model was trained on.")
+    # One step of such an input would swallow the whole of −1 to 1.
+    full_scale = _PCM_16 if spec.dtype.kind != "f" and not 0 < spec.scale < 0.5 else 1
+    reading.remark(
+        f"Sound is given to the model as it was recorded: samples at {rate}, "
+        f"from -{full_scale:,} to {full_scale:,}."
+    )
+    reading.remark("Recordings that were mixed down to one channel: #", channels < values.shape[1])
+    reading.remark("Short recordings that were filled up with silence: #", not total)
+    reading.remark(
+        "Recordings whose end is no whole window, and is left out: #", 0 not in (total, rest)
+    )
+    if channels == 1:
+        values = values.mean(axis=1, keepdims=True)
+    windows = np.pad(values, [(0, wanted * frames - len(values)), (0, 0)])
+    windows = windows.reshape(wanted, frames, channels) * np.float32(full_scale)
+    if _long_axes(spec)[0] != frames:
+        windows = windows.swapaxes(1, 2)
+    return numbered(file, [from_reals(windows, spec, file, reading)], max(total, 1))
+
+
+def _opened(stream: IO[bytes]) -> Any:
+    import soundfile
+
+    class Unseeking(soundfile.SoundFile):  # type: ignore[misc]
+        """soundfile seeks after each read, which fails at the end of a FLAC of unknown length."""
+
+        def seekable(self) -> bool:
+            return False
+
+    return Unseeking(stream)
+
+
+def _read(recording: Any, most: int | None) -> Array:
+    """Reads to the end or to `most` frames, since an encoder in a pipe cannot state the length."""
+    blocks: list[Array] = []
+    left = _UNKNOWN_LENGTH if most is None else most
+    while not blocks or (left and len(blocks[-1])):
+        blocks.append(recording.read(min(left, _BLOCK_FRAMES), "float32", always_2d=True))
+        left -= len(blocks[-1])
+    return np.concatenate(blocks)
+
+
+def _window(file: Path, spec: TensorSpec, recorded_channels: int) -> tuple[int, int]:
+    """The input's frames and channels."""
+    axes = _long_axes(spec)
+    if len(axes) == 1:
+        return axes[0], 1
+    if len(axes) == 2 and min(axes) == recorded_channels:
+        return math.prod(axes) // recorded_channels, recorded_channels
+    raise InputError(
+        f"{file} is sound in {recorded_channels} channel{'s' * (recorded_channels > 1)}, but the "
+        f"model's {describe(spec)}, which is not a run of such samples. "
+        "Compute its features as training did, and give them as a .npy."
+    )
+
+
+def _long_axes(spec: TensorSpec) -> list[int]:
+    return [size for size in spec.shape if size > 1] or [1]

@@ -1,0 +1,1 @@
+"""Editing and writing `.tflite` files."""

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from dse_base.target import Fpu, InstructionSet, Pipeline, Target
+from dse_base.instruction_sets import InstructionSet
+from dse_base.target import Fpu, Pipeline, Target
 from dse_base.units import format_limit, parse_size
 from dse_base.validation import Hertz, Section
 

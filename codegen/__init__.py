@@ -1,4 +1,4 @@
-"""Turns a model, a Config and a Target into C. The same ones always gives the same bytes.
+"""Turns a model, a Config and a Target into C. The same ones always give the same bytes.
 
 graph = load("model.tflite")                  # importer/, operators/
 plan_ = plan(graph, config, target=target)  # passes/, then schedule/ over kernels/
@@ -10,7 +10,7 @@ from codegen.emit import generate, generate_selftest, generate_traced
 from codegen.errors import CodegenError, ConfigError, ModelError, NoFitError
 from codegen.graph import Graph, Tensor
 from codegen.importer import OperatorInfo, describe, load
-from codegen.planning import front, knobs, plan
+from codegen.planning import front, knobs, plan, plans_in_less_flash
 from codegen.schedule.plan import Buffer, LayerPlan, Plan
 from codegen.schedule.planner import Correction
 from codegen.schedule.space import Knobs
@@ -42,4 +42,5 @@ __all__ = [
     "knobs",
     "load",
     "plan",
+    "plans_in_less_flash",
 ]

@@ -1,6 +1,6 @@
 """From a Graph and a Config to a Plan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -20,7 +20,8 @@ from dse_base.target import Target
 _FRONT_RESOLUTION = 0.005
 # Cycles that a byte of flash is taken to be worth, raised until the code fits.
 _FLASH_PRICES = (0.0, *(4.0**power for power in range(-1, 8)), 2.0**25)
-_PRICE_HALVINGS = 5
+_PRICE_HALVINGS, _MOST_PRICES = 5, 4
+_LEAST_SAVING = 0.005  # of the flash, from one price that is planned in full to the next
 _LARGEST_CUT = 0.125
 _OPEN, _DEFAULT_TARGET = Config(), Target()
 
@@ -110,6 +111,36 @@ def front(
     planner = Planner(space, Request.of(space, config), correction)
     paths = list(planner.front(_FRONT_RESOLUTION)) or [planner.smallest()]
     return [Plan.placed(space, config, path) for path in reversed(paths)]
+
+
+def plans_in_less_flash(
+    graph: Graph,
+    config: Config,
+    arenas: Sequence[int],
+    max_flash: float = inf,
+    correction: Correction | None = None,
+    *,
+    target: Target,
+) -> Iterator[Plan]:
+    """Yields, for each size of arena, Plans within `max_flash` at a few prices of flash.
+
+    One planner serves every arena at its price, and opens no patches, so this takes about as long
+    as a single `plan` within tight limits.
+    """
+    space = space_of(graph, config, target)
+    request, ceiling, planned = Request.of(space, config), max_flash, 0
+    for price in (price for price in _FLASH_PRICES if price >= 1):
+        planner = Planner(space, request, correction, price)
+        path = planner.fastest()
+        if path is None or (roomy := Plan.placed(space, config, path)).flash_bytes > ceiling:
+            continue
+        yield roomy
+        for path in filter(None, map(planner.fastest_unpatched, arenas)):
+            if (plan := Plan.placed(space, config, path)).flash_bytes <= max_flash:
+                yield plan
+        ceiling, planned = (1 - _LEAST_SAVING) * roomy.flash_bytes, planned + 1
+        if planned == _MOST_PRICES:
+            return
 
 
 def _leanest(found: _Found, config: Config, slack: float, max_flash: int | None) -> Plan:

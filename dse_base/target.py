@@ -4,13 +4,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
-
-class InstructionSet(StrEnum):
-    THUMB = "thumb"
-    """Armv6-M: eight handy registers, and no division or 64-bit product."""
-    THUMB2 = "thumb2"
-    DSP = "dsp"
-    """Thumb-2 with the SIMD instructions that the assembly routines need."""
+from dse_base.instruction_sets import Instructions, InstructionSet
 
 
 class Pipeline(StrEnum):
@@ -40,7 +34,7 @@ class Target(BaseModel):
     instruction_set: InstructionSet = InstructionSet.DSP
     pipeline: Pipeline = Pipeline.M4
     fpu: Fpu = Fpu.SINGLE
-    """It counts only beside the DSP extension, since no other core has one."""
+    """It counts only on a core that may have one: see `has_fpu`."""
 
     flash_line_bytes: PositiveInt = 8
     """What one miss fetches."""
@@ -56,3 +50,11 @@ class Target(BaseModel):
     """For each line of the arena that is read through the data cache; 0 if none is."""
     coupled_bytes: NonNegativeInt = 0
     """How much of the arena's start is tightly coupled, and so passes the cache by."""
+
+    @property
+    def instructions(self) -> Instructions:
+        return self.instruction_set.facts
+
+    @property
+    def has_fpu(self) -> bool:
+        return self.instructions.may_have_fpu and self.fpu is not Fpu.NONE

@@ -7,6 +7,7 @@ registers, `lines` prints it, and `codegen.cost` prices it.
 from codegen.asm.assembly import assemble, assemble_block
 from codegen.asm.builder import MAX_OFFSET, Block, Builder, unrolled_counts
 from codegen.asm.instruction import (
+    ASSEMBLY,
     REGISTERS,
     Instruction,
     Memory,
@@ -20,6 +21,7 @@ from codegen.asm.printing import lines
 from codegen.asm.routine import Routine
 
 __all__ = [
+    "ASSEMBLY",
     "MAX_OFFSET",
     "REGISTERS",
     "Block",

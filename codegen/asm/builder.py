@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import count
+from textwrap import wrap
 
 from codegen.asm.instruction import (
     REGISTERS,
@@ -18,8 +19,12 @@ from codegen.asm.routine import Count, Loop, Node, Note, Routine, Skip, Unschedu
 
 MAX_OFFSET = 4095
 """The largest immediate offset of a load or a store."""
-_MAX_STEP = 255
+_MAX_STEP, _NOTE_WIDTH = 255, 100
 _CALLER_SAVED = frozenset((*REGISTERS[:4], "r12"))
+
+
+class _Slot(str):
+    """The name of a word in the stack frame. The Builder gives it a place."""
 
 
 class _Writer:
@@ -70,6 +75,13 @@ class _Writer:
         self, opcode: str, data: Operand, base: Operand, offset: int = 0, step: int = 0
     ) -> None:
         self.append(Instruction(opcode, (), (data,), _checked(opcode, Address(base, offset, step))))
+
+    def save(self, slot: str, data: Operand) -> None:
+        """Stores a register in the frame. A slot is named for what it holds."""
+        self.store("str", data, _Slot(slot))
+
+    def restore(self, slot: str, into: Operand | None = None) -> Operand:
+        return self.load("ldr", _Slot(slot), into=into)
 
     def constant(self, number: int, into: Operand | None = None) -> Operand:
         high, low = divmod(number % 2**32, 2**16)
@@ -123,27 +135,30 @@ class Block(_Writer):
 class Builder(_Writer):
     """One function that may change `registers`. What is written straight to it keeps its order."""
 
-    def __init__(self, registers: Sequence[str] = REGISTERS, frame_words: int = 0) -> None:
+    def __init__(self, registers: Sequence[str] = REGISTERS, slots: Sequence[str] = ()) -> None:
+        """`slots` lie in this order from the stack pointer up. Others follow as they are named."""
         self._nodes: list[Node] = []
-        self._frame_bytes = 4 * frame_words
+        self._offsets = {slot: 4 * number for number, slot in enumerate(slots)}
         self._saved = tuple(r for r in REGISTERS if r in registers and r not in _CALLER_SAVED)
-        if self._saved:
-            self.append(Instruction("push", (), self._saved))
-        if frame_words:
-            self.update("sub", "sp", self._frame_bytes)
 
     def append(self, instruction: Instruction) -> None:
-        self._nodes.append(instruction)
+        self._nodes.append(self._in_frame(instruction))
 
     def place(self, block: Block, registers: Sequence[str]) -> None:
-        """A block, whose values may take these registers."""
-        self._nodes.append(Unscheduled(block.instructions, registers))
+        """Adds a block, whose values may take these registers."""
+        self._nodes.append(Unscheduled(list(map(self._in_frame, block.instructions)), registers))
 
-    def copy_to_frame(self, pointer: str, offsets: Sequence[int], spare: Sequence[str]) -> None:
-        """Words of a structure, each to its own offset from the stack pointer."""
+    def _in_frame(self, instruction: Instruction) -> Instruction:
+        if instruction.address is None or not isinstance(instruction.address.base, _Slot):
+            return instruction
+        offset = self._offsets.setdefault(instruction.address.base, 4 * len(self._offsets))
+        return instruction._replace(address=Address("sp", offset))
+
+    def copy_to_frame(self, pointer: str, slots: Sequence[str], spare: Sequence[str]) -> None:
+        """Copies the first words of a structure, one to each slot."""
         block = Block()
-        for offset in offsets:
-            block.store("str", block.load("ldr", pointer, offset), "sp", offset)
+        for number, slot in enumerate(slots):
+            block.save(slot, block.load("ldr", pointer, 4 * number))
         self.place(block, spare)
 
     def note(self, text: str) -> None:
@@ -153,14 +168,14 @@ class Builder(_Writer):
         return self._nested(Loop, times, condition)
 
     @contextmanager
-    def counted(self, times: Count, slot: int, spare: str) -> Iterator[None]:
+    def counted(self, times: Count, slot: str, spare: str) -> Iterator[None]:
         """A loop whose count is in the frame. One that is named must be there already."""
         if not isinstance(times, str):
-            self.store("str", self.constant(int(times), into=spare), "sp", slot)
+            self.save(slot, self.constant(int(times), into=spare))
         with self.loop(times):
             yield
-            self.update("subs", self.load("ldr", "sp", slot, into=spare), 1)
-            self.store("str", spare, "sp", slot)
+            self.update("subs", self.restore(slot, into=spare), 1)
+            self.save(slot, spare)
 
     def unless(self, condition: str, share_run: Count) -> AbstractContextManager[None]:
         return self._nested(Skip, share_run, condition)
@@ -184,8 +199,19 @@ class Builder(_Writer):
             self.update("subs", items, 1)
 
     def finish(self) -> Routine:
-        if self._frame_bytes:
-            self.update("add", "sp", self._frame_bytes)
+        body, self._nodes, frame_bytes = self._nodes, [], 4 * len(self._offsets)
+        while body and isinstance(body[0], Note):
+            self._nodes.append(body.pop(0))
+        places = (f"{slot} at {offset}" for slot, offset in self._offsets.items())
+        for line in wrap(f"The frame: {', '.join(places)}." * bool(frame_bytes), _NOTE_WIDTH):
+            self.note(line)
+        if self._saved:
+            self.append(Instruction("push", (), self._saved))
+        if frame_bytes:
+            self.update("sub", "sp", frame_bytes)
+        self._nodes += body
+        if frame_bytes:
+            self.update("add", "sp", frame_bytes)
         restored = tuple("pc" if register == "lr" else register for register in self._saved)
         if restored:
             self.append(Instruction("pop", restored))

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from codegen.asm.instruction import REGISTERS, Address, Instruction, Operand, Source, Unit
+from codegen.asm.instruction import REGISTERS, Address, Instruction, Operand, Source
+from dse_base.instruction_sets import Unit
 
 BRANCH_BYTES = 4
 

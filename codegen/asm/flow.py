@@ -4,7 +4,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from codegen.asm.instruction import Instruction, Memory, Operand, Shifted, Unit
+from codegen.asm.instruction import Instruction, Memory, Operand, Shifted
+from dse_base.instruction_sets import Unit
 
 FLAGS = "flags"
 _LANE_FLAGS = "lane flags"

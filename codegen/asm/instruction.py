@@ -5,8 +5,11 @@ from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
 from dse_base.errors import DseError
+from dse_base.instruction_sets import InstructionSet, Unit
 
-REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
+ASSEMBLY = InstructionSet.DSP.facts
+"""The set that routines are written in. Other cores run each routine's twin in plain C."""
+REGISTERS = ASSEMBLY.registers
 
 
 class OutOfRegistersError(DseError):
@@ -44,35 +47,7 @@ class Address(NamedTuple):
     memory: Memory = Memory.SRAM
 
 
-class Unit(IntEnum):
-    ALU = auto()
-    DSP = auto()
-    """Packs, extends, saturates, or works on the lanes of a word."""
-    MULTIPLY = auto()
-    LOAD = auto()
-    STORE = auto()
-    LOAD_MANY = auto()
-    STORE_MANY = auto()
-    BRANCH = auto()
-    IF_THEN = auto()
-
-
-_OPCODES = {
-    Unit.ALU: "adc add adds addw and asr bic cmn cmp eor lsl lsr mov movt movw mvn orr ror rsb "
-    "sub subs subw tst",
-    Unit.DSP: "bfi clz pkhbt pkhtb qadd qadd16 qsub rev16 sadd16 sbfx sel ssat ssat16 ssub16 ssub8 "
-    "sxtab16 sxtb16 uadd16 uadd8 ubfx usat usat16 usub16 usub8 uxtab16 uxtb16",
-    Unit.MULTIPLY: "mla mls mul smlabb smlabt smlad smladx smlal smlald smlatb smlatt smlawb "
-    "smlawt smlsd smmla smmlar smmul smmulr smuad smuadx smulbb smulbt smull smultb smultt umull",
-    Unit.LOAD: "ldr ldrb ldrh ldrsb ldrsh",
-    Unit.STORE: "str strb strh",
-    Unit.LOAD_MANY: "ldm pop",
-    Unit.STORE_MANY: "push stm",
-    Unit.BRANCH: "bx",
-    Unit.IF_THEN: "it",
-}
 _KEEP_PART_OF_RESULT = frozenset(("bfi", "movt", "smlal", "smlald"))
-UNITS = {opcode: unit for unit, opcodes in _OPCODES.items() for opcode in opcodes.split()}
 
 
 class Instruction(NamedTuple):
@@ -87,7 +62,7 @@ class Instruction(NamedTuple):
 
     @property
     def unit(self) -> Unit:
-        return UNITS[self.opcode]
+        return ASSEMBLY.units[self.opcode]
 
     @property
     def address_registers(self) -> tuple[Operand, ...]:

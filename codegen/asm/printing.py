@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from codegen.asm.encoding import has_short_form
-from codegen.asm.instruction import Address, Instruction, Shifted, Source, Unit
+from codegen.asm.instruction import Address, Instruction, Shifted, Source
 from codegen.asm.routine import Loop, Node, Note, Routine, Skip
+from dse_base.instruction_sets import Unit
 
 _TAKE_BIT_PATTERNS = frozenset(("and", "bic", "eor", "movt", "movw", "orr"))
 

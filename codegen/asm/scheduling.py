@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
 from codegen.asm.flow import FLAGS, Flow, Role
-from codegen.asm.instruction import Memory, Operand, OutOfRegistersError, Unit, Value
+from codegen.asm.instruction import Memory, Operand, OutOfRegistersError, Value
+from dse_base.instruction_sets import Unit
 
 _LOOK_AHEAD = 24
 

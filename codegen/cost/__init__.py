@@ -6,7 +6,7 @@ reads from flash. `price` turns that into cycles for a Target.
 
 from codegen.cost.cores import core_alone, core_of
 from codegen.cost.effort import Calls, Effort, Traffic
-from codegen.cost.memory import constant_cache_bytes
+from codegen.cost.memory import constant_cache_bytes, loop_code_bytes
 from codegen.cost.pricing import Cost, price, stage_cycles
 from codegen.cost.routines import routine_cycles
 
@@ -18,6 +18,7 @@ __all__ = [
     "constant_cache_bytes",
     "core_alone",
     "core_of",
+    "loop_code_bytes",
     "price",
     "routine_cycles",
     "stage_cycles",

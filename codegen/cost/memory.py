@@ -9,6 +9,8 @@ from dse_base.target import Pipeline, Target
 # With the next line on its way, a miss in an M33's cache takes no more than this.
 _PREFETCHED_MISS_CYCLES = 2
 _ART_LINE_BYTES = 32
+# With no cache, and past this size in a large one, more unrolling buys too little for its flash.
+_UNCACHED_LOOP_BYTES, _LONGEST_LOOP_BYTES = 1024, 1600
 
 
 class Cached(NamedTuple):
@@ -23,6 +25,12 @@ def constant_cache_bytes(target: Target) -> int:
     if target.pipeline is Pipeline.M33:
         return target.code_cache_bytes * 3 // 4
     return target.data_cache_bytes
+
+
+def loop_code_bytes(target: Target, beside_bytes: int) -> int:
+    """Returns how long a loop may be, to stay in the code cache beside so much other code."""
+    cache_bytes = target.code_cache_bytes if target.instructions.guard else 0
+    return min(max((cache_bytes or _UNCACHED_LOOP_BYTES) - beside_bytes, 0), _LONGEST_LOOP_BYTES)
 
 
 def reload_cycles(code_bytes: int, target: Target) -> float:

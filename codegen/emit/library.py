@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from codegen.asm import ASSEMBLY
 from codegen.emit.callees import callee_files
 from codegen.emit.rendering import render
+from codegen.emit.sharing import with_routines_shared
 from codegen.emit.site import sites_of
 from codegen.schedule.calls import FEED
 from codegen.schedule.checker import check
@@ -21,7 +23,7 @@ def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict
     files = {
         f"{name}.h": render("api.h.j2", name, notes=notes, **shared),
         f"{name}.c": render("schedule.c.j2", name, sites=sites, call_table=_call_table, **shared),
-        f"{name}_kernels.h": render("kernels.h.j2", name),
+        f"{name}_kernels.h": render("kernels.h.j2", name, guard=ASSEMBLY.guard),
     }
     for piece in shared_code(plan.path):
         values = {"name": piece.name, "shape": piece.shape}
@@ -29,7 +31,7 @@ def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict
     for site in sites:
         files[f"{name}_{site.layer.symbol}.c"] = site.source(name)
         files.update(callee_files(site.kernel, name))
-    return files
+    return with_routines_shared(files, name)
 
 
 def _call_table(stage: Stage) -> tuple[list[str], list[int]]:

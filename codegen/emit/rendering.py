@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from codegen import asm
-from codegen.emit.reviewing import facts
+from codegen.emit.reviewing import facts, without_idle_arithmetic
 from codegen.errors import ConfigError
 from codegen.templating import c_templates, literal
 
@@ -21,7 +21,7 @@ _MAX_COMMENT_LENGTH = 400
 
 def render(template: str, prefix: str, /, **values: Any) -> str:
     text = _environment(prefix).get_template(template).render(notice=NOTICE, **values)
-    return re.sub(r"\n{3,}", "\n\n", text).lstrip("\n")
+    return re.sub(r"\n{3,}", "\n\n", without_idle_arithmetic(text)).lstrip("\n")
 
 
 @lru_cache(maxsize=8)

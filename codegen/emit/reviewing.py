@@ -1,4 +1,4 @@
-"""What makes a layer's file easy to review: its facts at the head, and its tables at the foot."""
+"""What makes a file easy to review: its facts first, its tables last, and no idle arithmetic."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,15 @@ _LONG_TABLE = re.compile(
     r" = \{\n(?P<values>[-\w\s,.+]*),\n\};\n",
     re.MULTILINE | re.DOTALL,
 )
+_IDLE = re.compile(
+    r"(?P<comment>/\*.*?\*/)| [*/] 1(?![\w.])| (?:[-+]|<<|>>) 0(?=[\]),;])|(?<=\[)0 \+ ",
+    re.DOTALL,
+)
+
+
+def without_idle_arithmetic(source: str) -> str:
+    """Drops `* 1`, `/ 1` and `+ 0`, which a template leaves where a layer's sizes are trivial."""
+    return _IDLE.sub(lambda found: found["comment"] or "", source)
 
 
 def facts(layer: Layer[Any]) -> Iterator[str]:

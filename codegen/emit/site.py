@@ -107,6 +107,8 @@ class Site:
                 row = f"(int)((unsigned)(y) % {ring.rows}u)"
             if any(ring.first_columns):
                 column = f"((x) - {name}_first_columns[strip])"
+            if ring.rows == 1 < view.rows:
+                return f"((void)(y), {column}{times(view.channels)})"
         return f"{row}{times(pitch)} + {column}{times(view.channels)}"
 
     def _strip_tables(self, buffers: list[tuple[str, Tensor]]) -> Iterator[tuple[str, object]]:

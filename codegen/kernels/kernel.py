@@ -9,13 +9,14 @@ from codegen.cost import Cost, Effort, price
 from codegen.graph import Layer, OperatorT, Span
 from codegen.kernels.shared import Shared
 from codegen.kernels.signature import Signature
-from dse_base.target import InstructionSet, Target
+from dse_base.instruction_sets import InstructionSet, sets_with
+from dse_base.target import Target
 
 Mode = Literal["whole", "rows", "patches"]
 Order = Literal["any", "rows", "pixels"]
 
 EVERY_CORE = frozenset(InstructionSet)
-DSP_CORES = frozenset({InstructionSet.DSP})
+DSP_CORES = sets_with("smlad")
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,16 @@ class Kernel(Generic[OperatorT]):
 
     @property
     def plain_effort(self) -> Effort:
-        """Of the plain C that a core with no DSP extension runs in place of any routines."""
+        """Returns the work of the plain C that stands in for the routines on other cores."""
         return self.effort
+
+    @property
+    def runs_assembly(self) -> bool:
+        return self.target.instructions.guard is not None
 
     @cached_property
     def cost(self) -> Cost:
-        simd = self.target.instruction_set in DSP_CORES
-        return price(self.effort if simd else self.plain_effort, self.target)
+        return price(self.effort if self.runs_assembly else self.plain_effort, self.target)
 
     @property
     def flash_bytes(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Importing them registers their stand-ins.
-from dse.oracle import int16, ports, recurrent, rewrite, variables
+from dse.oracle import arithmetic, int16, plain_numbers, ports, recurrent, rewrite, variables  # noqa: F401
 from dse.oracle.excerpt import excerpt
 from dse.oracle.litert import interpreter_of
 from dse.oracle.process import Inputs, Kept

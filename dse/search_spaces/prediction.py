@@ -9,7 +9,6 @@ import numpy as np
 import codegen
 from codegen.config import Config
 from codegen.errors import ConfigError, NoFitError
-from codegen.frugal import frugal_plans
 from dse.objectives import Objectives
 from dse.search_spaces.candidate import Candidate, Kernel
 from dse.search_spaces.corrections import Corrections
@@ -130,7 +129,7 @@ class Predictor:
         if not (self._flash or too_large):
             return
         arenas = np.geomspace(front[0].arena_bytes, front[-1].arena_bytes, _FRUGAL_ARENAS)
-        yield from frugal_plans(
+        yield from codegen.plans_in_less_flash(
             graph,
             template,
             [int(size) for size in arenas],

@@ -7,7 +7,7 @@ from boards.timing import Core, FpuName
 from dse import parts
 from dse.compiling.chip import Chip, Hardware
 from dse.errors import InputError
-from dse_base.target import Fpu, InstructionSet, Pipeline, Target
+from dse_base.target import Fpu, Pipeline, Target
 
 _ROOMY_BOARD = "virtual-m4"
 
@@ -61,7 +61,7 @@ class _StandIn(boards.Board):
 
 
 def _fpu_of(target: Target) -> FpuName | None:
-    if target.instruction_set != InstructionSet.DSP or target.fpu == Fpu.NONE:
+    if not target.has_fpu:
         return None
     if target.pipeline == Pipeline.M4:
         return "fpv4-sp-d16"

@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import codegen
-from dse_base.target import Fpu, InstructionSet, Pipeline, Target
+from dse_base.instruction_sets import InstructionSet
+from dse_base.target import Fpu, Pipeline, Target
 from experiments.sizes.stack import Disassembly
 
 _TOOLS = "arm-none-eabi-"

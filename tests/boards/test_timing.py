@@ -6,7 +6,8 @@ import pytest
 
 import boards
 from boards.scaffold import copy_board
-from dse_base.target import InstructionSet, Pipeline, Target
+from dse_base.instruction_sets import InstructionSet
+from dse_base.target import Pipeline, Target
 
 
 def edited(tmp_path, like, *replacements):

@@ -7,6 +7,8 @@ import sys
 import pytest
 
 import codegen
+from codegen.emit.reviewing import without_idle_arithmetic
+from dse.models.make import Network
 from tests.codegen.graphs import random_network
 from tests.codegen.harness import CortexM4, assert_exact, differences, random_inputs
 from tests.codegen.test_kernels import every_family
@@ -72,3 +74,20 @@ def test_one_wrong_bias_is_traced_to_its_layer(tmp_path):
     program = CortexM4(plan, tmp_path, edit=damaged)
     wrong = differences(model, plan, program, random_inputs(codegen.load(model), 0))
     assert wrong[0].startswith("3: ")
+
+
+def test_layers_that_are_alike_share_their_assembly():
+    net = Network(0)
+    x = net.input((1, 8, 8, 16))
+    for _ in range(3):
+        x = net.conv(x, 16, activation="relu")
+    config = codegen.Config.from_dict({"kernels": dict.fromkeys(range(3), "2x4")})
+    files = codegen.generate(codegen.plan(codegen.load(net.build(x)), config))
+    routines = re.findall(r"__asm__ volatile\(\n.*?\);", "".join(files.values()), re.DOTALL)
+    assert len(set(routines)) == len(routines)
+    assert "The same routine is in model_" in "".join(files.values())
+
+
+def test_idle_arithmetic_goes_and_comments_stay():
+    source = "/* a * 1 */ x[0 + i * 1 + 0] = (y / 1 - 0) * 1.5f * 16 + 0 * z;"
+    assert without_idle_arithmetic(source) == "/* a * 1 */ x[i] = (y) * 1.5f * 16 + 0 * z;"

@@ -1,8 +1,9 @@
 """The Cortex-M33: every instruction takes a cycle, but many results come a cycle late."""
 
 from codegen.asm.flow import Flow
-from codegen.asm.instruction import Memory, Unit
+from codegen.asm.instruction import Memory
 from codegen.cost.cores.core import AT_ONCE, Latencies, PricedCore
+from dse_base.instruction_sets import Unit
 
 _LATE: Latencies = 1, 1, 1, 1, 0
 _RETURN_CYCLES = 2

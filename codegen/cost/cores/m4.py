@@ -1,8 +1,8 @@
 """The Cortex-M4: one instruction at a time, and loads that are cheaper in a run."""
 
 from codegen.asm.flow import Flow, Role
-from codegen.asm.instruction import Unit
 from codegen.cost.cores.core import AT_ONCE, Latencies, PricedCore
+from dse_base.instruction_sets import Unit
 
 # An address is worked out a stage early, so one that was just computed comes late.
 _COMPUTED: Latencies = 0, 0, 1, 0, 0

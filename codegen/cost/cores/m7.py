@@ -1,8 +1,8 @@
 """The Cortex-M7: two instructions a cycle, if they need different units and not each other."""
 
 from codegen.asm.flow import Flow
-from codegen.asm.instruction import Unit
 from codegen.cost.cores.core import Latencies, PricedCore
+from dse_base.instruction_sets import Unit
 
 _EARLY_ALU: Latencies = 0, 1, 1, 1, 0
 _LATE_ALU: Latencies = 1, 2, 2, 1, 0

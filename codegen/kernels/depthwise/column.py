@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from codegen.asm import REGISTERS, Block, Builder, Memory, Routine, Shifted, assemble
-from codegen.cost import Calls, Effort, Traffic, core_of
+from codegen.cost import Calls, Effort, Traffic, core_of, loop_code_bytes
 from codegen.cost.operations import ALU, CALL, CLAMP, LOAD, LONG_MULTIPLY, LOOP, MULTIPLY, STORE
 from codegen.dtype import BYTES
 from codegen.graph import Array
-from codegen.kernels.convolution.filters import tamed
+from codegen.kernels.convolution.filters import filters_of
 from codegen.kernels.kernel import EVERY_CORE, Kernel
 from codegen.kernels.registry import register
 from codegen.kernels.requantize.rounding import Rounding, prove
@@ -24,8 +24,7 @@ from codegen.operators.convolution import Conv
 LANES = 4
 _TABLE, _OUT, _WORDS, _CHANNEL = REGISTERS[:4]
 _SUMS, _TAPS_LEFT, _SPARE = REGISTERS[4:8], REGISTERS[8], REGISTERS[9:]
-# More would not leave the loop over the channels in a 1 kB code cache.
-_MOST_UNROLLED, _LOOPED = 15, 6
+_MOST_UNROLLED, _LOOPED, _TAP_CODE_BYTES, _BESIDE_TAPS_BYTES = 15, 6, 44, 360
 _MOST_TAPS, _DRIVER_BYTES = 256, 90
 
 
@@ -49,7 +48,7 @@ class Column(Kernel[Conv]):
 
     @cached_property
     def _proof(self) -> tuple[Rounding, Array] | None:
-        return prove(tamed(self.layer)[1], spare_bits=0)
+        return prove(filters_of(self.layer)[1], spare_bits=0)
 
     @property
     def rounding(self) -> Rounding:
@@ -67,7 +66,7 @@ class Column(Kernel[Conv]):
     def constants(self) -> Array:
         """For each four channels: biases, a word of weights for each tap, requantisation."""
         assert self._proof is not None
-        op, groups = tamed(self.layer)[0], self.op.groups // LANES
+        op, groups = filters_of(self.layer)[0], self.op.groups // LANES
         weights = op.weights[:, :, 0, 0].astype(np.int64)
         biases = op.bias - op.input_zero_point * weights.sum(axis=1)
         octets = (weights & 0xFF).reshape(groups, LANES, -1)
@@ -79,7 +78,8 @@ class Column(Kernel[Conv]):
     def routine(self) -> Routine:
         """`void (const model_word *rows, void *out, const uint32_t *constants)`, for one pixel."""
         asm, taps = Builder(), self.op.rows.kernel
-        passes = 0 if taps <= _MOST_UNROLLED else taps // _LOOPED
+        room = loop_code_bytes(self.target, _BESIDE_TAPS_BYTES) // _TAP_CODE_BYTES
+        passes = 0 if taps <= min(room, _MOST_UNROLLED) else taps // _LOOPED
         asm.constant(0, into=_CHANNEL)
         with asm.loop(self.op.groups // LANES):
             for total in _SUMS:

@@ -1,7 +1,7 @@
 """How a routine turns 32-bit sums into int16 results, and the proof that it may."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -9,11 +9,10 @@ import numpy as np
 from codegen.asm import Block, Operand, Shifted
 from codegen.dtype import DType
 from codegen.graph import Array
-from codegen.kernels.convolution.filters import LAYERS_CACHED
+from codegen.kernels.convolution.filters import LAYERS_CACHED, with_dead_filters_plain
 from codegen.operators.convolution import Conv
 
 _LEAST, _GREATEST = DType.INT16.limits
-_TAME_EXPONENT = -2
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,9 @@ def largest_products(conv: Conv) -> Array:
 @lru_cache(maxsize=LAYERS_CACHED)
 def scaled(conv: Conv) -> tuple[Conv, Scaling | None]:
     """The same filters, and their Scaling if every sum is proved to suit one."""
-    conv = _tamed(conv)
+    reach = largest_products(conv)
+    results = conv.result_ranges(conv.bias - reach, conv.bias + reach)
+    conv = with_dead_filters_plain(conv, results, multiplier=2**30, exponent=-2)
     multipliers, _, shifts = factors = _factors(conv)
     room = 2 ** (30 + conv.wide) - largest_products(conv)
     if (np.abs(conv.bias.astype(float)) >= room).any() or min(shifts) < 1 or min(multipliers) < 0:
@@ -97,17 +98,3 @@ def scaled(conv: Conv) -> tuple[Conv, Scaling | None]:
 def _factors(conv: Conv) -> tuple[Array, Array, Array]:
     shifts = -conv.exponents - conv.wide
     return conv.multipliers, 1 << np.maximum(shifts - 1, 0), shifts
-
-
-def _tamed(conv: Conv) -> Conv:
-    """A dead filter has a tiny scale and so a huge bias. Here it gets an ordinary pair."""
-    reach = largest_products(conv)
-    least, most = conv.result_ranges(conv.bias - reach, conv.bias + reach)
-    dead = least == most
-    return replace(
-        conv,
-        weights=np.where(dead[:, None, None, None], np.int8(0), conv.weights),
-        bias=np.where(dead, least << 1 - _TAME_EXPONENT, conv.bias),
-        multipliers=np.where(dead, 2**30, conv.multipliers),
-        exponents=np.where(dead, _TAME_EXPONENT, conv.exponents),
-    )

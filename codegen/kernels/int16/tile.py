@@ -5,25 +5,26 @@ group's constants lie in reading order: its biases, its steps of weights and its
 Without a Scaling there are only the weights, and a call leaves the sums of one group to C.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from codegen.asm import REGISTERS, Block, Builder, Memory, Operand, Routine, Shifted, assemble
-from codegen.cost import core_of
+from codegen.asm import REGISTERS, Block, Builder, Memory, Routine, Shifted, assemble
+from codegen.cost import core_of, loop_code_bytes
 from codegen.graph import Array
+from codegen.kernels.dense.loop import Depth, Products, Start, Unrolling, last_registers
+from codegen.kernels.dense.operands import Weights, Windows
 from codegen.kernels.int16.scaling import Scaling
 from dse_base.target import Target
 
-# As many as an instruction cache of 1 kB holds beside the rest of the layer.
-MOST_STEPS_IN_CODE = 9
+MOST_STEPS_IN_CODE, _STEP_CODE_BYTES, _BESIDE_STEPS_BYTES = 9, 60, 484
 SAFE_STEPS = 255
 """So many cannot overflow 32 bits, whatever the weights and the input."""
 
 _WINDOWS, _WEIGHTS, _CHANNEL = REGISTERS[:3]
-_RESULTS, _OFFSET, _DEPTH_END, _EXCESS = range(0, 16, 4)
+_RESULTS, _OFFSET, _EXCESS = "results", "group's offset", "128 times the window's sum"
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,8 @@ class Tile:
         return self.window_bytes or 4
 
     @property
-    def stacked(self) -> bool:
-        """Even filters are stored plus 128 and are never unpacked.
-
-        The word as it is gives the even sum + 256 × the odd sum + 128 × the window's own sum. A
-        sum that fits 32 bits is found from that however the rest wraps.
-        """
+    def raised(self) -> bool:
+        """Whether the weights are `raised`. A sum that fits 32 bits is found however that wraps."""
         return self.pixels == 1 and not self.depthwise and self.scaling is not None
 
     @property
@@ -96,7 +93,7 @@ class Tile:
         if self.scaling is None:
             return words.ravel()
         biases = biases[chosen]
-        if self.stacked:
+        if self.raised:
             words ^= 0x00800080
             biases[:, ::2] += 256 * biases[:, 1::2]
         return np.hstack([biases, words, scalings[chosen].reshape(self.groups, -1)]).ravel()
@@ -120,26 +117,29 @@ def tile_routine(tile: Tile) -> Routine:
 
 class _Writer:
     def __init__(self, tile: Tile) -> None:
-        self.tile, self.asm = tile, Builder(frame_words=4)
-        accumulators = iter(REGISTERS[-tile.pixels * tile.filters :])
-        self.sums = [[next(accumulators) for _ in range(tile.pixels)] for _ in range(tile.filters)]
+        self.tile, self.asm = tile, Builder()
+        self.sums = last_registers(tile.filters, tile.pixels)
         self.spare = REGISTERS[2 : -tile.pixels * tile.filters]
-        self.unroll = next(n for n in (8, 6, 4) if n + tile.steps % n <= MOST_STEPS_IN_CODE)
-        self.passes = tile.steps // self.unroll if tile.steps > MOST_STEPS_IN_CODE else 0
-        self.looped_bytes = self.passes * self.unroll * tile.step_bytes
+        self.weights = Weights(_WEIGHTS, "raised" if tile.raised else "bytes")
+        self.windows = Windows(_WINDOWS, tile.pixel_bytes, tile.step_bytes)
+        room = loop_code_bytes(tile.target, _BESIDE_STEPS_BYTES) // _STEP_CODE_BYTES
+        most = min(max(room, 3), MOST_STEPS_IN_CODE)
+        unrolling = Unrolling.within(tile.steps, most, multiple=1 + tile.depthwise)
+        self.depth = Depth(tile.steps, unrolling, self.windows, _WINDOWS)
 
     def routine(self) -> Routine:
         asm, tile = self.asm, self.tile
-        asm.store("str", "r2", "sp", _RESULTS)
-        asm.store("str", "r3", "sp", _OFFSET)
-        if self.passes:
-            asm.add("r2", _WINDOWS, self.looped_bytes)
-            asm.store("str", "r2", "sp", _DEPTH_END)
-        if tile.stacked:
+        asm.note(
+            f"{_WINDOWS}: the windows. {_WEIGHTS}: the constants. {self.sums[0][0]} to lr: sums."
+        )
+        asm.save(_RESULTS, "r2")
+        asm.save(_OFFSET, "r3")
+        self.depth.mark_end(asm, "r2")
+        if tile.raised:
             self.sum_window()
         if tile.scaling is None:
             self.multiply()
-            asm.load("ldr", "sp", _RESULTS, into="r2")
+            asm.restore(_RESULTS, into="r2")
             for total in (total for pixel in zip(*self.sums, strict=True) for total in pixel):
                 asm.store("str", total, "r2", step=4)
         else:
@@ -152,112 +152,69 @@ class _Writer:
     def sum_window(self) -> None:
         (total,), (factors,) = self.sums[:2]
 
-        def step(block: Block, number: int, is_last: bool) -> None:
-            values = block.load("ldr", _WINDOWS, 4 * number)
-            block.op("smlad", values, factors, total, into=total)
+        def steps(block: Block, numbers: range) -> None:
+            for number in numbers:
+                values = block.load("ldr", _WINDOWS, 4 * number)
+                block.op("smlad", values, factors, total, into=total)
 
-        self.asm.note("128 times the window's sum")
         self.asm.constant(0x00800080, into=factors)
         self.asm.op("mov", 0, into=total)
-        self.through_window(step)
-        self.asm.store("str", total, "sp", _EXCESS)
+        self.rewind(self.depth.write(self.asm, Block(), self.spare, steps), self.spare)
+        self.asm.save(_EXCESS, total)
 
     def multiply(self) -> None:
-        asm, tile = self.asm, self.tile
+        asm = self.asm
+        start: Start = "bias" if self.tile.scaling else "zero"
         asm.note("a group's sums")
-        for first, *_ in self.sums:
-            if tile.scaling:
-                asm.load("ldr", _WEIGHTS, step=4, memory=Memory.FLASH, into=first)
-            else:
-                asm.op("mov", 0, into=first)
-        if tile.depthwise:
-            asm.load("ldr", "sp", _OFFSET, into=_CHANNEL)
-        for first, *others in self.sums:
-            for other in others:
-                asm.move(other, first)
-        self.through_window(self.tap if tile.depthwise else self.step)
+        products = Products(
+            self.sums, self.spare, self.windows, self.weights, start, holds_weights=True
+        )
+        if not self.tile.depthwise:
+            return self.rewind(products.write(asm, self.depth), self.spare)
+        block = Block()
+        products.begin(block)
+        block.restore(_OFFSET, into=_CHANNEL)
+        block = self.depth.write(asm, block, self.spare[1:], self.taps)
+        if self.depth.unrolling.passes and self.tile.steps % 2:
+            block.add(_WEIGHTS, _WEIGHTS, 4)  # Past the word of the last tap.
+        return self.rewind(block, self.spare[1:])
 
-    def through_window(self, step: Callable[[Block, int, bool], None]) -> None:
-        asm, tile = self.asm, self.tile
-        spare = self.spare[tile.depthwise :]
+    def rewind(self, block: Block, spare: Sequence[str]) -> None:
+        self.asm.place(block, spare)
+        self.asm.add(_WINDOWS, _WINDOWS, -self.depth.moved_bytes)
 
-        def steps(count: int) -> Block:
-            block = Block()
-            for number in range(count):
-                step(block, number, number == count - 1)
-            return block
-
-        if self.passes:
-            with asm.loop(self.passes):
-                block = steps(self.unroll)
-                end = block.load("ldr", "sp", _DEPTH_END)
-                block.update("add", _WINDOWS, self.unroll * tile.step_bytes)
-                block.compare(_WINDOWS, end)
-                asm.place(block, spare)
-        asm.place(steps(tile.steps - self.passes * self.unroll), spare)
-        asm.add(_WINDOWS, _WINDOWS, -self.looped_bytes)
-
-    def in_window(self, block: Block, step: int, pixel: int) -> Operand:
-        offset = step * self.tile.step_bytes + pixel * self.tile.pixel_bytes
-        return block.load("ldr", _WINDOWS, offset)
-
-    def constant(self, block: Block) -> Operand:
-        return block.load("ldr", _WEIGHTS, step=4, memory=Memory.FLASH)
-
-    def step(self, block: Block, number: int, is_last: bool) -> None:
-        def unpacked(word: Operand, odd: int) -> Operand:
-            plain = self.tile.stacked and not odd
-            return word if plain else block.op("sxtb16", Shifted(word, "ror", 8 * odd))
-
-        def accumulate(filter_: int, pixel: int, weights: Operand, values: Operand) -> None:
-            total = self.sums[filter_][pixel]
-            block.op("smlad", values, weights, total, into=total)
-
-        if self.tile.filters == 2:
-            # The weights are held, and the pixels pass by.
-            word = self.constant(block)
-            pair = unpacked(word, 0), unpacked(word, 1)
-            for pixel in range(self.tile.pixels):
-                values = self.in_window(block, number, pixel)
-                accumulate(0, pixel, pair[0], values)
-                accumulate(1, pixel, pair[1], values)
-            return
-        pixels = [self.in_window(block, number, pixel) for pixel in range(self.tile.pixels)]
-        for even in range(0, self.tile.filters, 2):
-            word = self.constant(block)
-            for odd in (0, 1):
-                weights = unpacked(word, odd)
-                for pixel, values in enumerate(pixels):
-                    accumulate(even + odd, pixel, weights, values)
-
-    def tap(self, block: Block, number: int, is_last: bool) -> None:
+    def taps(self, block: Block, numbers: range) -> None:
         """Two taps share a word, and each loads it, for want of a register."""
-        spent = number % 2 or is_last
-        word = block.load("ldr", _WEIGHTS, step=4 if spent else 0, memory=Memory.FLASH)
-        weights = block.op("sxtb16", Shifted(word, "ror", 8 * (number % 2)))
-        for first in range(0, self.tile.pixels, 2):
-            pixels = range(first, min(first + 2, self.tile.pixels))
-            pointers = [self.in_window(block, number, pixel) for pixel in pixels]
-            loaded = [block.load("ldr", pointer, index=_CHANNEL) for pointer in pointers]
-            for pixel, values in zip(pixels, loaded, strict=True):
-                for opcode, sums in zip(("smlabb", "smlatt"), self.sums, strict=True):
-                    block.op(opcode, values, weights, sums[pixel], into=sums[pixel])
+        pointer_of = self.windows.reader(block, numbers)
+        for number in numbers:
+            spent = number % 2 or (
+                number == self.tile.steps - 1 and not self.depth.unrolling.passes
+            )
+            word = block.load("ldr", _WEIGHTS, step=4 if spent else 0, memory=Memory.FLASH)
+            weights = block.op("sxtb16", Shifted(word, "ror", 8 * (number % 2)))
+            for first in range(0, self.tile.pixels, 2):
+                pixels = range(first, min(first + 2, self.tile.pixels))
+                pointers = [pointer_of(number, pixel) for pixel in pixels]
+                loaded = [block.load("ldr", pointer, index=_CHANNEL) for pointer in pointers]
+                for pixel, values in zip(pixels, loaded, strict=True):
+                    for opcode, sums in zip(("smlabb", "smlatt"), self.sums, strict=True):
+                        block.op(opcode, values, weights, sums[pixel], into=sums[pixel])
 
     def finish(self, scaling: Scaling) -> Block:
         """Leaves the flags saying whether another group follows."""
         block, tile = Block(), self.tile
-        if tile.stacked:
-            excess = block.load("ldr", "sp", _EXCESS)
+        if tile.raised:
+            excess = block.restore(_EXCESS)
             for (even,), (odd,) in zip(self.sums[::2], self.sums[1::2], strict=True):
                 block.update("sub", even, Shifted(odd, "lsl", 8))
                 block.update("sub", even, excess)
-        scaling.emit(block, self.sums, lambda: self.constant(block))
-        results, offset = block.load("ldr", "sp", _RESULTS), block.load("ldr", "sp", _OFFSET)
+        scaling.emit(block, self.sums, lambda: self.weights.word(block))
+        results, offset = block.restore(_RESULTS), block.restore(_OFFSET)
         for pixel in range(tile.pixels):
             out = block.op("add", block.load("ldr", results, 4 * pixel), offset)
             for filter_, sums in enumerate(self.sums[: tile.channels]):
                 block.store("strh", sums[pixel], out, 2 * filter_)
         following = block.op("usat", 31, block.op("sub", offset, 2 * tile.filters))
-        block.store("str", following, "sp", _OFFSET)
+        block.save(_OFFSET, following)
         block.compare(offset, 0)
         return block

@@ -7,7 +7,9 @@ input and forget gates, and one for the cell and output gates, packed as a tile'
 from typing import NamedTuple
 
 from codegen.asm import REGISTERS, Block, Builder, Memory, Operand, Routine, Shifted, assemble
-from codegen.cost import core_of
+from codegen.cost import core_of, loop_code_bytes
+from codegen.kernels.dense.loop import Depth, Products, Unrolling
+from codegen.kernels.dense.operands import Packing, Weights, Windows, parted
 from codegen.kernels.requantize.rounding import Rounding, saturate
 from codegen.operators.lstm import GATE_BITS
 from dse_base.target import Target
@@ -15,9 +17,9 @@ from dse_base.target import Target
 CHORD_WORDS = 256
 _GIVEN, _RESULT, _HIDDEN, _CELLS, _WEIGHTS, _CHORDS = REGISTERS[:6]
 _PASSES_LEFT, _SUMS, _SPARE = _CHORDS, REGISTERS[6:10], REGISTERS[10:]
-_CHORDS_SLOT, _END_SLOT = 0, 4
-# With the cell's own code, a pass of more steps would not fit a 1 kB code cache.
-_STEPS_A_PASS = (5, 4, 3)
+_GATES = [(total,) for total in _SUMS]
+_CHORDS_SLOT, _END_SLOT = "chords", "results' end"
+_MOST_STEPS_A_PASS, _STEP_CODE_BYTES, _CELL_CODE_BYTES = 5, 36, 820
 
 
 class Units(NamedTuple):
@@ -31,6 +33,10 @@ class Units(NamedTuple):
     cell_range: tuple[int, int]
 
     @property
+    def packing(self) -> Packing:
+        return "stacked" if self.stacked else "bytes"
+
+    @property
     def steps(self) -> int:
         return (self.width + 1) // 2
 
@@ -40,52 +46,32 @@ def units_routine(units: Units, target: Target) -> Routine:
 
     `hidden` holds the constants' address, and then twice the hidden state less its zero point.
     """
-    asm = Builder(frame_words=2)
-    unroll = min(_STEPS_A_PASS, key=lambda steps: units.steps % steps)
-    passes, rest = divmod(units.steps, unroll)
+    asm, room = Builder(), loop_code_bytes(target, _CELL_CODE_BYTES) // _STEP_CODE_BYTES
+    most = min(max(room, 3), _MOST_STEPS_A_PASS)
+    size = min(range(most, 2, -1), key=lambda steps: units.steps % steps)
+    unrolling = Unrolling(size, units.steps // size) if units.steps > most else Unrolling()
+    windows, weights = Windows(_HIDDEN, 0), Weights(_WEIGHTS, units.packing)
+    depth = Depth(units.steps, unrolling, windows, _PASSES_LEFT, counts=True)
+    products = Products(_GATES, _SPARE, windows, weights, "zero")
     asm.note(f"{_WEIGHTS}: weights. {_CHORDS}: chords, or passes left. {', '.join(_SUMS)}: gates.")
     asm.load("ldr", _HIDDEN, step=4, into=_WEIGHTS)
-    asm.store("str", _WEIGHTS, "sp", _CHORDS_SLOT)
+    asm.save(_CHORDS_SLOT, _WEIGHTS)
     asm.add(_WEIGHTS, _WEIGHTS, 4 * CHORD_WORDS)
     asm.add(_CHORDS, _RESULT, units.width)
-    asm.store("str", _CHORDS, "sp", _END_SLOT)
+    asm.save(_END_SLOT, _CHORDS)
     with asm.loop(units.width):
-        for total in _SUMS:
-            asm.constant(0, into=total)
-        if passes:
-            asm.constant(passes, into=_PASSES_LEFT)
-            with asm.loop(passes):
-                block = _products(units, unroll)
-                block.update("add", _HIDDEN, 4 * unroll)
-                block.update("subs", _PASSES_LEFT, 1)
-                asm.place(block, _SPARE)
-        if rest:
-            asm.place(_products(units, rest), _SPARE)
-        asm.add(_HIDDEN, _HIDDEN, -4 * unroll * passes)
+        asm.place(products.write(asm, depth), _SPARE)
+        asm.add(_HIDDEN, _HIDDEN, -depth.moved_bytes)
         asm.note("the gates, the cell and the result")
-        asm.load("ldr", "sp", _CHORDS_SLOT, into=_CHORDS)
+        asm.restore(_CHORDS_SLOT, into=_CHORDS)
         for block in (_gates(units), _cell(units)):
             asm.place(block, _SPARE)
     return assemble(asm.finish(), core_of(target))
 
 
-def _products(units: Units, steps: int) -> Block:
-    block = Block()
-    for step in range(steps):
-        values = block.load("ldr", _HIDDEN, 4 * step)
-        for even, odd in (_SUMS[:2], _SUMS[2:]):
-            word = block.load("ldr", _WEIGHTS, step=4, memory=Memory.FLASH)
-            upper = word if units.stacked else block.op("sxtb16", Shifted(word, "ror", 8))
-            block.op("smlad", values, upper, odd, into=odd)
-            block.op("sxtb16", Shifted(word, "ror", 0), into=word)
-            block.op("smlad", values, word, even, into=even)
-    return block
-
-
 def _gates(units: Units) -> Block:
     block = Block()
-    for even, odd in (_SUMS[:2], _SUMS[2:]) if units.stacked else ():
-        block.update("sub", odd, even)
+    parted(block, units.packing, _GATES)
     for gate, (total, rounding) in enumerate(zip(_SUMS, units.gates, strict=True)):
         _round(block, total, rounding)
         block.update("add", total, block.load("ldrsh", _GIVEN, 2 * gate * units.width))
@@ -112,7 +98,7 @@ def _cell(units: Units) -> Block:
     block.update("mul", shown, cell)
     _round(block, shown, units.shown)
     block.store("strb", shown, _RESULT, step=1)
-    block.compare(_RESULT, block.load("ldr", "sp", _END_SLOT))
+    block.compare(_RESULT, block.restore(_END_SLOT))
     return block
 
 

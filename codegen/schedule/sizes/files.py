@@ -50,19 +50,23 @@ def shared_code(path: Path) -> list[Shared]:
 
 def kernel_files(path: Path, target: Target) -> Iterator[File]:
     """Yields every file but the schedule's."""
+    linked = set[str]()
     for piece in shared_code(path):
         outline = shared_outline(piece, target.instruction_set)
-        yield _file(f"shared_{piece.name}", template_form(piece.template), outline, target)
+        yield _file(f"shared_{piece.name}", template_form(piece.template), outline, target, linked)
     for choice in path:
         for kernel in choice.kernels:
-            yield _layer_file(kernel, choice.stage)
+            yield _layer_file(kernel, choice.stage, linked)
             for callee in kernel.callees if isinstance(kernel, Composite) else ():
-                yield _layer_file(callee.kernel, None)
+                yield _layer_file(callee.kernel, None, linked)
 
 
-def _file(name: str, form: str, outline: Outline, target: Target) -> File:
+def _file(name: str, form: str, outline: Outline, target: Target, linked: set[str]) -> File:
+    """`linked` has the routines of earlier files, which this one calls and does not repeat."""
     machine, traits = machine_of(target, form), _constant_traits(target) | dict(outline.c.traits)
-    return File(name, form, machine, outline.table_bytes, outline.assembly_bytes, traits)
+    assembly_bytes = sum(size for key, size in outline.routines.items() if key not in linked)
+    linked.update(outline.routines)
+    return File(name, form, machine, outline.table_bytes, assembly_bytes, traits)
 
 
 def _constant_traits(target: Target) -> dict[str, float]:
@@ -70,10 +74,10 @@ def _constant_traits(target: Target) -> dict[str, float]:
     return {"file": 1, target.pipeline.value: 1}
 
 
-def _layer_file(kernel: Kernel[Any], stage: Stage | None) -> File:
+def _layer_file(kernel: Kernel[Any], stage: Stage | None, linked: set[str]) -> File:
     layer, mode = kernel.layer, stage.mode if stage else "whole"
     outline = layer_outline(kernel, whole=mode == "whole")
-    file = _file(layer.symbol, form_of(kernel), outline, kernel.target)
+    file = _file(layer.symbol, form_of(kernel), outline, kernel.target, linked)
     traits, strips = Counter({mode: 1}), len(kernel.work.strips)
     table_bytes = 8 * strips * (mode == "patches")
     buffers = {f"IN{slot}": t for slot, t in enumerate(layer.inputs)} | {"OUT": layer.output}

@@ -7,7 +7,7 @@ from codegen.dtype import DType
 from codegen.kernels import Kernel
 from codegen.kernels.each_image import EachImage
 from codegen.schedule.planner import Choice
-from dse_base.target import Fpu, InstructionSet, Target
+from dse_base.target import Target
 
 SCHEDULE, IN_FLOAT = "schedule", " in float"
 _ONLY_COPYING = ("moving/", "state/", "elementwise/table")
@@ -28,8 +28,8 @@ def form_of(kernel: Kernel[Any]) -> str:
 
 def machine_of(target: Target, form: str = IN_FLOAT) -> str:
     """Returns the FPU where the form uses one, and otherwise the instruction set."""
-    has_fpu = target.instruction_set is InstructionSet.DSP and target.fpu is not Fpu.NONE
-    return target.fpu.value if has_fpu and form.endswith(IN_FLOAT) else target.instruction_set.value
+    uses_fpu = target.has_fpu and form.endswith(IN_FLOAT)
+    return target.fpu.value if uses_fpu else target.instruction_set.value
 
 
 def stacked_arguments(choice: Choice) -> Sequence[int]:

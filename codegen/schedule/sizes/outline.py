@@ -17,7 +17,7 @@ from codegen.kernels.each_image import EachImage
 from codegen.kernels.shared import Shared
 from codegen.schedule.sizes.traits import Reading, read
 from codegen.templating import c_templates, times
-from dse_base.target import InstructionSet
+from dse_base.instruction_sets import InstructionSet
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _BRANCHES = re.compile(
@@ -27,12 +27,16 @@ _TABLE = re.compile(
     r"MODEL_WEIGHTS_SECTION static const (?:union \{ )?(\w+) \w+\[(\d*)\]"
     r".* = (?:VALUES\((\d+)\))?.*"
 )
-_ROUTINE = re.compile(r"^MODEL_\w*ASSEMBLY .*?BYTES\((\d+)\).*?^\}", re.DOTALL | re.MULTILINE)
+_ROUTINE = re.compile(
+    r"^MODEL_(?:ASSEMBLY \w+|(SHARED_ASSEMBLY \w+))(.*?BYTES\((\d+), .*?)^\}",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 class Outline(NamedTuple):
     table_bytes: int
-    assembly_bytes: int
+    routines: Mapping[str, int]
+    """The bytes of each. Routines with one key are alike, and are in flash once."""
     c: Reading
     """The rest, whose size is up to the compiler."""
 
@@ -87,15 +91,15 @@ def _outline(
     constants: Mapping[str, int],
 ) -> Outline:
     text = _COMMENT.sub("", _templates().get_template(template).render(notice="", **values))
-    text = _BRANCHES.sub(r"\1" if instruction_set is InstructionSet.DSP else r"\2", text)
+    text = _BRANCHES.sub(r"\1" if instruction_set.facts.guard else r"\2", text)
     tables = (
         _item_bytes(ctype) * int(declared or given or 0)
         for ctype, declared, given in _TABLE.findall(text)
     )
-    routines = map(int, _ROUTINE.findall(text))
+    routines = {name + code: in_words(int(size)) for name, code, size in _ROUTINE.findall(text)}
     return Outline(
         sum(map(in_words, tables)),
-        sum(map(in_words, routines)),
+        routines,
         read(_ROUTINE.sub("", _TABLE.sub("", text)), constants),
     )
 
@@ -116,7 +120,7 @@ def _templates() -> jinja2.Environment:
 
     return c_templates(
         "model",
-        assembly_lines=lambda routine: [f"BYTES({routine.code_bytes})"],
+        assembly_lines=lambda routine: [f"BYTES({routine.code_bytes}, {hash(routine.body)})"],
         comment=lambda text: "",
         facts=lambda layer: (),
         numbers=counted,

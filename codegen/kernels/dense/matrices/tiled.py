@@ -5,14 +5,16 @@ one two rows at a time. There the words of two lines alternate, and a word holds
 """
 
 from functools import lru_cache
-from itertools import product
+from itertools import chain
 from math import prod
 
-from codegen.asm import REGISTERS, Block, Builder, Routine, assemble
+from codegen.asm import REGISTERS, Builder, Memory, Routine, assemble
 from codegen.cost import Calls, Effort, core_of
 from codegen.cost.operations import ALU, CALL, CLAMP, LOAD, LOOP, RESCALE, STORE
 from codegen.dtype import DType
+from codegen.kernels.dense.loop import Depth, Products, Unrolling
 from codegen.kernels.dense.matrices.portable import PortableMatMul
+from codegen.kernels.dense.operands import Weights, Windows
 from codegen.kernels.kernel import DSP_CORES
 from codegen.kernels.registry import register
 from codegen.kernels.signature import keeps
@@ -67,27 +69,16 @@ class TiledMatMul(PortableMatMul):
 def _routine(turns: int, words: int, target: Target) -> Routine:
     """`void (const int16_t *left, const int16_t *right, uint32_t *sums, int pairs)`."""
     left, right, out, pairs, counter, *rest = REGISTERS
-    sums, values = rest[:4], rest[4:]
-    routine = Builder()
+    sums, spare = (rest[:2], rest[2:4]), rest[4:]
+    windows = Windows(left, pixel_bytes=4, step_bytes=8)
+    products = Products(sums, spare, windows, Weights(right, "halves", Memory.SRAM), "zero")
+    unrolling = Unrolling(words, turns) if turns > 1 else Unrolling()
+    depth, routine = Depth(turns * words, unrolling, windows, counter, counts=True), Builder()
+    routine.note(f"{left}: two rows. {right}: pairs of columns. {out}: sums. {pairs}: pairs left.")
     with routine.loop("pairs"):
-        for total in sums:
-            routine.constant(0, into=total)
-        routine.constant(turns, into=counter)
-        with routine.loop(turns):
-            block = Block()
-            for word in range(words):
-                rows, columns = (
-                    [block.load("ldr", base, 8 * word + 4 * line) for line in range(2)]
-                    for base in (left, right)
-                )
-                for total, (column, row) in zip(sums, product(columns, rows), strict=True):
-                    block.op("smlad", row, column, total, into=total)
-            routine.place(block, values)
-            for base in (left, right):
-                routine.add(base, base, 8 * words)
-            routine.update("subs", counter, 1)
-        routine.add(left, left, -8 * words * turns)
-        for total in sums:
+        routine.place(products.write(routine, depth), spare)
+        routine.add(left, left, -depth.moved_bytes)
+        for total in chain(*sums):
             routine.store("str", total, out, step=4)
         routine.update("subs", pairs, 1)
     return assemble(routine.finish(), core_of(target))

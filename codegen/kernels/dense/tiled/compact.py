@@ -10,7 +10,7 @@ from codegen.cost import Calls, Effort, Traffic
 from codegen.cost.operations import ALU, BRANCH, CALL, LOAD, LOOP, MULTIPLY, STORE
 from codegen.dtype import BYTES
 from codegen.graph import Array, Layer
-from codegen.kernels.convolution.filters import LAYERS_CACHED, tamed
+from codegen.kernels.convolution.filters import LAYERS_CACHED, filters_of
 from codegen.kernels.dense.tiled.any_shape import CLOSING_WORDS, UNROLL, AnyShape
 from codegen.kernels.dense.tiled.packing import filters_in_groups, stackable
 from codegen.kernels.dense.tiled.shape import CHAIN_FILTERS, CHAIN_WORDS
@@ -32,7 +32,7 @@ _MULTIPLY_BYTES, _DESCRIPTION_BYTES, _AMPLE_BLOCK_BYTES = 260, 28, 2048
 @lru_cache(maxsize=LAYERS_CACHED)
 def _compact(layer: Layer[Conv]) -> tuple[Compact, Array] | None:
     """With each filter's two words."""
-    op, scalings = tamed(layer)
+    op, scalings = filters_of(layer)
     filters = filters_in_groups(layer, CHAIN_FILTERS)
     biases = op.bias - op.input_zero_point * op.weights.sum(axis=(1, 2, 3), dtype=np.int64)
     found = compact(scalings, 8, biases)
@@ -160,7 +160,7 @@ class CompactConv(WidenedConv):
 
     def constants(self) -> Array:
         filters = filters_in_groups(self.layer, CHAIN_FILTERS)
-        lanes = self.strip.arranged(tamed(self.shaped)[0].weights)[filters].swapaxes(1, 2)
+        lanes = self.strip.arranged(filters_of(self.shaped)[0].weights)[filters].swapaxes(1, 2)
         steps, words = stored_steps(lanes, self.op.int4), self._proved[1][filters]
         return np.hstack([words[..., 0], steps.reshape(len(filters), -1), words[..., 1]])
 

@@ -8,7 +8,7 @@ from codegen.asm import (
     MAX_OFFSET,
     Routine,
 )
-from codegen.cost import Calls, Effort, Traffic, constant_cache_bytes
+from codegen.cost import Calls, Effort, Traffic, constant_cache_bytes, loop_code_bytes
 from codegen.cost.operations import (
     ALU,
     CLAMP,
@@ -32,19 +32,17 @@ from codegen.kernels.dense.tiled.widened import LONG_STRIP_BYTES, WidenedConv
 from codegen.kernels.dense.tiled.widening import (
     Widening,
 )
-from codegen.kernels.kernel import DSP_CORES, EVERY_CORE, Work
+from codegen.kernels.kernel import EVERY_CORE, Work
 from codegen.kernels.registry import RETIRED_VARIANTS, register
 from codegen.kernels.signature import takes
 from codegen.operators.convolution import Conv
-from dse_base.target import InstructionSet
 
-# Of a 1 kB code cache: nearly all if a call runs long, else what the widening leaves.
-_LONG_CALL_STEPS, _LONG_CALL_CODE_BYTES, _SHORT_CALL_CODE_BYTES = 200, 1000, 680
-_LARGE_CODE_CACHE_BYTES, _LARGE_CACHE_CODE_BYTES, _LAST_TILE_CODE_BYTES = 4096, 1600, 400
+# A loop may take nearly all of the code cache if a call runs long, else what the widening leaves.
+_LONG_CALL_STEPS, _BESIDE_LONG_CALL_BYTES, _BESIDE_SHORT_CALL_BYTES = 200, 24, 344
+_LAST_TILE_CODE_BYTES, _PLAIN_BYTES = 400, 440
 _SMALL_DATA_CACHE_BYTES = 256
 # A group that starts in the middle of a line takes one more.
 _HELD_SLACK_BYTES = 16
-_PLAIN_BYTES = {InstructionSet.THUMB: 680, InstructionSet.THUMB2: 440}
 _ONE_ROW = Work("rows", ((0, 1),), ((0, 1),), 1)
 
 
@@ -142,12 +140,11 @@ class TiledConv(WidenedConv):
         )
 
     def code_budget(self, groups: int) -> int:
-        """For a routine that is called with so many groups of filters."""
-        if self.target.code_cache_bytes >= _LARGE_CODE_CACHE_BYTES:
-            return _LARGE_CACHE_CODE_BYTES
+        """Returns how long a routine may be that is called with so many groups of filters."""
         tiles = max(self.strip_pixels // self.pixels, 1)
         long_call = self.strip.steps * groups * self.lanes // 2 * tiles >= _LONG_CALL_STEPS
-        return _LONG_CALL_CODE_BYTES if long_call else _SHORT_CALL_CODE_BYTES
+        beside_bytes = _BESIDE_LONG_CALL_BYTES if long_call else _BESIDE_SHORT_CALL_BYTES
+        return loop_code_bytes(self.target, beside_bytes)
 
     @cached_property
     def tile(self) -> Tile:
@@ -202,8 +199,7 @@ class TiledConv(WidenedConv):
     @property
     def flash_bytes(self) -> int:
         written = sum(routine.code_bytes for routine in self.tile_routines.values())
-        simd = self.target.instruction_set in DSP_CORES
-        return self.cost.flash_bytes + simd * (written - self.tile_bytes)
+        return self.cost.flash_bytes + self.runs_assembly * (written - self.tile_bytes)
 
     @property
     def code_bytes(self) -> int:
@@ -238,7 +234,8 @@ class TiledConv(WidenedConv):
         widening = self.strip.pitch * (LOAD + STORE + LOOP + 7 * self.strip.by_words * ALU)
         return Effort(
             pixels * (tile.groups * tile.filters / 2 * pair + widening) + self.driving,
-            self.op.groups * 4 * tile.words + _PLAIN_BYTES[self.target.instruction_set],
+            self.op.groups * 4 * tile.words
+            + round(_PLAIN_BYTES * self.target.instructions.compiled_size),
             constants=[Traffic(4 * tile.words, pixels, self.work.calls)],
         )
 

@@ -12,8 +12,9 @@ from codegen.asm import Routine
 from codegen.cost import Calls, core_alone
 from codegen.cost.memory import reload_cycles
 from codegen.cost.operations import ALU, LOAD, LOOP, cycles_of
+from codegen.kernels.dense.loop import Unrolling
 from codegen.kernels.dense.tiled.shape import Tile
-from codegen.kernels.dense.tiled.tile import Unrolling, written
+from codegen.kernels.dense.tiled.tile import written
 from codegen.kernels.requantize.rounding import Rounding
 
 MOST_UNROLLED_STEPS = 63
@@ -71,7 +72,7 @@ def _unrolling(tile: Tile) -> Unrolling:
         return min(max(int(steps), 3), MOST_UNROLLED_STEPS)
 
     if tile.steps <= room(looped=False):
-        return Unrolling(0, 0)
+        return Unrolling()
     # A first step before the loop hands the bias to the other pixels.
     first = int(tile.pixels > 1)
     looped, most = tile.steps - first, room(looped=True)
@@ -102,8 +103,8 @@ def _samples(tile: Tile) -> _Samples:
 def _samples_of(kind: Tile) -> _Samples:
     longer = replace(kind, steps=_FEW_STEPS + _MORE_STEPS)
     return _Samples(
-        written(replace(kind, steps=_FEW_STEPS), Unrolling(0, 0)),
-        written(longer, Unrolling(0, 0)),
+        written(replace(kind, steps=_FEW_STEPS), Unrolling()),
+        written(longer, Unrolling()),
         written(longer, Unrolling(_MORE_STEPS, 1)),
     )
 

@@ -11,10 +11,11 @@ from codegen.graph import Array, Layer
 from codegen.kernels.convolution.filters import (
     LAYERS_CACHED,
     bytes_to_halves,
+    filters_of,
     halves_to_words,
-    tamed,
 )
-from codegen.kernels.dense.tiled.shape import CHAIN_FILTERS, Packing, Tile
+from codegen.kernels.dense.operands import Packing
+from codegen.kernels.dense.tiled.shape import CHAIN_FILTERS, Tile
 from codegen.kernels.dense.tiled.strip import Strip
 from codegen.kernels.dense.tiled.widening import widened
 from codegen.kernels.requantize.fitting import Proof, cheapest_rounding
@@ -49,7 +50,7 @@ class Grouping:
     @property
     def weights(self) -> Array:
         """As [group, place in a window, lane]."""
-        weights = Strip(self.layer).arranged(tamed(self.layer)[0].weights) << self.weight_bits
+        weights = Strip(self.layer).arranged(filters_of(self.layer)[0].weights) << self.weight_bits
         return weights[self.filters].swapaxes(1, 2)
 
     def words(self, tile: Tile, steps: Array | None = None) -> Array:
@@ -63,7 +64,7 @@ class Grouping:
         return np.hstack([part.reshape(groups, part.size // groups) for part in parts])
 
     def _biases(self, lanes: Array) -> Array:
-        op, turns = tamed(self.layer)[0], len(self.proofs)
+        op, turns = filters_of(self.layer)[0], len(self.proofs)
         biases = op.bias[self.filters]
         for turn, proof in enumerate(self.proofs):
             biases[:, turn::turns] += proof.bias_changes.reshape(len(biases), -1)
@@ -103,7 +104,7 @@ def grouping_of(layer: Layer[Conv], lanes: int, form: Form) -> Grouping | None:
 
 
 def _groupings(layer: Layer[Conv], lanes: int, form: Form) -> Iterator[Grouping]:
-    op = tamed(layer)[0]
+    op = filters_of(layer)[0]
     filters = filters_in_groups(layer, lanes)
 
     def grouping(
@@ -153,4 +154,4 @@ def filters_in_groups(layer: Layer[Conv], lanes: int) -> Array:
 @lru_cache(maxsize=4 * LAYERS_CACHED)
 def _proof(layer: Layer[Conv], lanes: int, turn: int, turns: int, spare_bits: int) -> Proof | None:
     channels = filters_in_groups(layer, lanes)[:, turn::turns].ravel()
-    return cheapest_rounding(tamed(layer)[1].select(channels), spare_bits)
+    return cheapest_rounding(filters_of(layer)[1].select(channels), spare_bits)

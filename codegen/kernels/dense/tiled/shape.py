@@ -5,26 +5,11 @@ requantisation words and, if the last group overlaps the one before, how far to 
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 from codegen.asm import Memory
+from codegen.kernels.dense.operands import Packing
 from codegen.kernels.requantize.rounding import Rounding
 from dse_base.target import Target
-
-Packing = Literal["bytes", "stacked", "chained", "nibbles"]
-"""How a step holds the weights of some filters at two depths, one depth in each half of a word.
-
-bytes    One word for two filters. SXTB16 unpacks each.
-stacked  One word for two, each half 256 × odd weight + even weight. SXTB16 unpacks the even one.
-         The word as it is yields 256 × odd sum + even sum, which a subtraction parts.
-chained  Three words for four, stacked in turn: filters 1 and 0, 2 and 1, 3 and 2. Nothing is
-         unpacked, and three multiplies do the work of four. With their sums A, B and C,
-         A − 2^8 B + 2^16 C is sum 0 + 2^24 × sum 3, which gives sum 0 if that fits 24 bits. Each
-         of the others is then one subtraction away.
-nibbles  Half a word of int4 for two. Two instructions spread it into `bytes` of 16 × the weights.
-         Eight filters meet only one pixel, so that is much of their time. They have a register to
-         spare, and take a word for four: two in the bytes' high nibbles, and two in the low ones.
-"""
 
 CHAIN_FILTERS, CHAIN_WORDS = 4, 3
 _PAIR_BYTES = {"bytes": 4, "stacked": 4, "chained": 6, "nibbles": 2}

@@ -63,6 +63,8 @@ def widen_routine(widening: Widening) -> Routine:
     """`void (model_half *target, const void *source, int columns)`, for one column or more."""
     mask, counter, *spare = REGISTERS[3:10]
     routine = Builder(REGISTERS[:10])
+    held = f" {mask}: a mask." * widening.doubled
+    routine.note(f"{_TARGET}: to. {_SOURCE}: from. {_COLUMNS}: columns left.{held}")
     if widening.doubled:
         routine.constant(0x01FE01FE, into=mask)
 
@@ -127,6 +129,7 @@ def fill_routine(widening: Widening, value: int) -> Routine:
     opcode, width = ("str", 4) if widening.by_words else ("strh", 2)
     inner, rest = divmod(2 * widening.channels // width, _UNROLL)
     routine = Builder(REGISTERS[:4])
+    routine.note(f"{target}: to. {columns}: columns left. {filler}: the padding.")
     routine.constant((value & 0xFFFF) * (0x10001 if widening.by_words else 1), into=filler)
     with routine.loop("columns"):
         if inner:

@@ -10,7 +10,7 @@ from codegen.cost import Calls, Effort, Traffic, constant_cache_bytes
 from codegen.cost.operations import ALU, BRANCH, CALL, DIVIDE, LOOP, MULTIPLY, STORE
 from codegen.dtype import BYTES
 from codegen.graph import Array, Layer
-from codegen.kernels.convolution.filters import LAYERS_CACHED, halves_to_words, tamed
+from codegen.kernels.convolution.filters import LAYERS_CACHED, filters_of, halves_to_words
 from codegen.kernels.dense.winograd import routines
 from codegen.kernels.dense.winograd.form import FILTERS, TILES, Form, Side
 from codegen.kernels.kernel import DSP_CORES, Kernel, Order
@@ -29,7 +29,7 @@ _DRIVER_BYTES = 520
 
 @lru_cache(maxsize=LAYERS_CACHED)
 def _proof(layer: Layer[Conv], spare_bits: int) -> Proof | None:
-    return cheapest_rounding(tamed(layer)[1], spare_bits)
+    return cheapest_rounding(filters_of(layer)[1], spare_bits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +175,7 @@ class Winograd(Kernel[Conv]):
 
     def constants(self) -> Array:
         """A row for each pair of filters. The last may overlap the one before."""
-        op, proof, form = tamed(self.layer)[0], self.proof, self.form
+        op, proof, form = filters_of(self.layer)[0], self.proof, self.form
         starts = np.minimum(np.arange(0, len(op.weights), FILTERS), len(op.weights) - FILTERS)
         filters = starts[:, None] + np.arange(FILTERS)
         weights = np.moveaxis(form.transformed(op.weights)[filters], 1, -1)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import count
+from itertools import chain, count
 
 from codegen.asm import REGISTERS, Block, Builder, Memory, Operand, Routine, Shifted, assemble
-from codegen.cost import core_of
+from codegen.cost import core_of, loop_code_bytes
 from codegen.dtype import DType
+from codegen.kernels.dense.loop import Depth, Products, Unrolling, last_registers
+from codegen.kernels.dense.operands import Weights, Windows
 from codegen.kernels.dense.winograd.form import FILTERS, TILES, Form
 from codegen.kernels.requantize.rounding import Rounding
 from dse_base.target import Target
 
-_MOST_UNROLLED_STEPS = 18
+_MOST_UNROLLED_STEPS, _STEP_CODE_BYTES, _BESIDE_STEPS_BYTES = 18, 44, 232
 COPIED_WORDS = 16
 _POINTS = ("ssub16", 0, 2), ("sadd16", 1, 2), ("ssub16", 2, 1), ("ssub16", 1, 3)
 """How each point comes of four values along an axis."""
@@ -21,13 +23,13 @@ _POINTS = ("ssub16", 0, 2), ("sadd16", 1, 2), ("ssub16", 2, 1), ("ssub16", 1, 3)
 def inputs_routine(form: Form) -> Routine:
     """`void (model_word *to, const int32_t *offsets, const void *base, int groups)`."""
     to, offsets, base = REGISTERS[:3]
-    asm = Builder(frame_words=4)
-    asm.note("r0: to. r1: the offsets of a piece's pixels. r2: their base. [sp]: four counts.")
-    asm.store("str", "r3", "sp", 0)
-    with asm.counted("groups", 0, "r3"):
-        with asm.counted(TILES, 4, "r3"):
-            with asm.counted(form.pieces, 8, "r3"):
-                with asm.counted(form.channels // 4, 12, "r3"):
+    asm = Builder()
+    asm.note("r0: to. r1: the offsets of a piece's pixels. r2: their base.")
+    asm.save("groups left", "r3")
+    with asm.counted("groups", "groups left", "r3"):
+        with asm.counted(TILES, "tiles left", "r3"):
+            with asm.counted(form.pieces, "pieces left", "r3"):
+                with asm.counted(form.channels // 4, "words left", "r3"):
                     block = Block()
                     for odd in range(2):
                         _transform_inputs(block, form, odd)
@@ -64,62 +66,31 @@ def _transform_inputs(block: Block, form: Form, odd: int) -> None:
 def products_routine(form: Form, memory: Memory) -> Routine:
     """`void (const model_word *tiles, const model_word *weights, model_word *sums, int groups)`."""
     tiles, weights, out = REGISTERS[:3]
-    groups, first_weights, last_weights, steps_end = range(0, 16, 4)
-    spare, sums = REGISTERS[3:8], REGISTERS[8:]
-    unroll, passes = _unrolling(form.steps)
-    leading = form.steps - unroll * passes
-
-    def multiplied(steps: range) -> Block:
-        block = Block()
-        for step in steps:
-            pair = [block.load("ldr", weights, step=4, memory=memory) for _ in range(FILTERS)]
-            for tile in range(TILES):
-                values = block.load("ldr", tiles, step * form.step_bytes + 4 * tile)
-                for word, total in zip(pair, sums[tile::TILES], strict=True):
-                    if step:
-                        block.op("smlad", values, word, total, into=total)
-                    else:
-                        block.op("smuad", values, word, into=total)
-        return block
-
-    asm = Builder(frame_words=4)
+    spare, sums = REGISTERS[3:8], last_registers(FILTERS, TILES)
+    room = loop_code_bytes(form.target, _BESIDE_STEPS_BYTES) // _STEP_CODE_BYTES
+    unrolling = Unrolling.within(form.steps, min(max(room, 3), _MOST_UNROLLED_STEPS), leading=1)
+    windows = Windows(tiles, pixel_bytes=4, step_bytes=form.step_bytes)
+    depth = Depth(form.steps, unrolling, windows, weights)
+    halves = Weights(weights, "halves", memory)
+    products = Products(sums, spare, windows, halves, "zero", holds_weights=True)
+    asm = Builder()
     asm.note("r0: the tiles. r1: the weights. r2: where the sums go. r8 to lr: sums.")
-    asm.note("[sp]: groups left. +4, +8: the weights' start and end. +12: a point's end.")
-    asm.store("str", "r3", "sp", groups)
-    asm.store("str", weights, "sp", first_weights)
+    asm.save("groups left", "r3")
+    asm.save("weights' start", weights)
     asm.add("r3", weights, form.pair_bytes)
-    asm.store("str", "r3", "sp", last_weights)
-    with asm.counted("groups", groups, "r3"):
-        asm.load("ldr", "sp", first_weights, into=weights)
+    asm.save("weights' end", "r3")
+    with asm.counted("groups", "groups left", "r3"):
+        asm.restore("weights' start", into=weights)
         with asm.loop(form.points):
-            if passes:
-                asm.add("r3", weights, form.pair_bytes // form.points)
-                asm.store("str", "r3", "sp", steps_end)
-            block = multiplied(range(leading))
-            if passes:
-                asm.place(block, spare)
-                with asm.loop(passes):
-                    block = multiplied(range(leading, leading + unroll))
-                    block.add(tiles, tiles, unroll * form.step_bytes)
-                    block.compare(weights, block.load("ldr", "sp", steps_end))
-                    asm.place(block, spare)
-                block = Block()
-            block.compare(weights, block.load("ldr", "sp", last_weights))
-            block.add(tiles, tiles, 4 * TILES - unroll * passes * form.step_bytes)
-            for total in sums:
+            depth.mark_end(asm, "r3", form.pair_bytes // form.points)
+            block = products.write(asm, depth)
+            block.compare(weights, block.restore("weights' end"))
+            block.add(tiles, tiles, 4 * TILES - depth.moved_bytes)
+            for total in chain(*sums):
                 block.store("str", total, out, step=4)
             asm.place(block, spare)
         asm.add(tiles, tiles, form.group_bytes - form.step_bytes)
     return assemble(asm.finish(), core_of(form.target))
-
-
-def _unrolling(steps: int) -> tuple[int, int]:
-    """The steps in the loop, and its passes. At least the first step comes before it."""
-    if steps <= _MOST_UNROLLED_STEPS:
-        return 0, 0
-    sizes = range(1, _MOST_UNROLLED_STEPS)
-    unroll = max(n for n in sizes if n + 1 + (steps - 1) % n <= _MOST_UNROLLED_STEPS)
-    return unroll, (steps - 1) // unroll
 
 
 @lru_cache(maxsize=256)
@@ -129,12 +100,12 @@ def outputs_routine(form: Form, rounding: Rounding) -> Routine:
     The word before the offsets of the tiles' outputs is the number of groups.
     """
     sums, words, out, offsets = REGISTERS[:4]
-    asm = Builder(frame_words=2)
+    asm = Builder()
     asm.note("r0: the sums. r1: two filters' constants. r2: the output. r3: its pixels' offsets.")
     asm.load("ldr", asm.op("sub", offsets, 4, into="r4"), into="r4")
-    asm.store("str", "r4", "sp", 0)
-    with asm.counted("groups", 0, "r4"):
-        with asm.counted(TILES, 4, "r4"):
+    asm.save("groups left", "r4")
+    with asm.counted("groups", "groups left", "r4"):
+        with asm.counted(TILES, "tiles left", "r4"):
             block, places = Block(), count(0, 4)
 
             def next_word() -> Operand:

@@ -11,7 +11,7 @@ from codegen.cost import Calls, Effort, Traffic, core_alone
 from codegen.cost.operations import ALU, BRANCH, CALL, LOAD, LOOP, MULTIPLY, STORE
 from codegen.dtype import BYTES
 from codegen.graph import Array, Layer
-from codegen.kernels.convolution.filters import LAYERS_CACHED, tamed
+from codegen.kernels.convolution.filters import LAYERS_CACHED, filters_of
 from codegen.kernels.depthwise.channel_planes.pairing import (
     COLUMN_BYTES,
     WEIGHT_BITS,
@@ -32,8 +32,8 @@ from codegen.operators.convolution import Conv
 _LONGEST_SIDE, _LONGEST_STRIDE, _NIBBLE_BITS = 15, 4, 4
 # Fewer widths make fewer routines to share.
 _OWN_WIDTHS, _SHARED_WIDTHS = (1, 2, 3, 4, 5, 6), (1, 3, 5)
-# With the pairing and the C around them, so many instructions still fit a 1 kB cache.
-_MOST_UNROLLED_INSTRUCTIONS = 110
+# So many fit each kB of the code cache, with the pairing and the C around them.
+_UNROLLED_INSTRUCTIONS_A_KB = 110
 _JOB_BYTES, _ROW_ENTRY_BYTES, _TILE_ENTRY_BYTES = 128, 8, 12
 # The C around the routines.
 _BAND = 3 * CALL + 14 * LOAD + 12 * STORE + 6 * MULTIPLY + 50 * ALU
@@ -55,7 +55,7 @@ class _Prepared(NamedTuple):
 
 @lru_cache(maxsize=LAYERS_CACHED)
 def _prepared(layer: Layer[Conv], shares: bool) -> _Prepared | None:
-    op, scalings = tamed(layer)
+    op, scalings = filters_of(layer)
     down = Direction.trimmed(op.rows, layer.input.rows, layer.output.rows)
     across = Direction.trimmed(op.columns, layer.input.columns, layer.output.columns)
     if down is None or across is None:
@@ -165,7 +165,7 @@ class Planes(Kernel[Conv]):
         written: Fixed | Compact
         if isinstance(form, Rounding):
             reach = (self.pairs - 1) * pitch + COLUMN_BYTES * self._columns_under(self.pixels)
-            most = _MOST_UNROLLED_INSTRUCTIONS * min(self.target.code_cache_bytes // 1024, 3)
+            most = _UNROLLED_INSTRUCTIONS_A_KB * min(self.target.code_cache_bytes // 1024, 3)
             small = self.pairs * self._pair_instructions(self.pixels) <= most
             unrolled = small and reach <= MAX_OFFSET
             written = Fixed(self.layer.output.channels, self.pairs, pitch, form, unrolled)

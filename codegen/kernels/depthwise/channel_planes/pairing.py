@@ -12,22 +12,21 @@ WEIGHTS, WEIGHT_BITS = "weights", 8
 """A kind of value besides int8 and uint8. They come out times 256, for a cheaper rounding."""
 _TO, _ROWS, _BASE, _ROW_END = REGISTERS[:4]
 _SPARE, (_HIGH_BYTES, _UPPER, _UPPER_STEP, _LOWER, _LOWER_STEP) = REGISTERS[4:9], REGISTERS[9:]
-_END, _ROW_BYTES, _GAP = range(0, 12, 4)
+_END, _ROW_BYTES, _GAP = "rows' end", "bytes of a row", "bytes between rows"
 
 
 @lru_cache(maxsize=64)
 def pairing_routine(kind: str, target: Target) -> Routine:
     """A `model_pair_rows`."""
-    asm = Builder(frame_words=3)
+    asm = Builder()
     asm.note("r0: to. r1: the rows. r2: their base. r3: where a row ends. r10 to lr: two rows.")
-    asm.note("[sp]: where the rows end. +4: the bytes of a row. +8: those between two.")
     asm.copy_to_frame("r3", (_END, _ROW_BYTES, _GAP), _SPARE)
     if kind == WEIGHTS:
         asm.constant(0xFF00FF00, into=_HIGH_BYTES)
     with asm.loop("pairs"):
         for register in (_UPPER, _UPPER_STEP, _LOWER, _LOWER_STEP):
             asm.load("ldr", _ROWS, step=4, into=register)
-        asm.load("ldr", "sp", _ROW_BYTES, into=_ROW_END)
+        asm.restore(_ROW_BYTES, into=_ROW_END)
         asm.update("add", _UPPER, _BASE)
         asm.update("add", _LOWER, _BASE)
         asm.update("add", _ROW_END, _TO)
@@ -43,8 +42,8 @@ def pairing_routine(kind: str, target: Target) -> Routine:
                 block.store("str", word, _TO, step=4)
             block.compare(_TO, _ROW_END)
             asm.place(block, _SPARE)
-        asm.load("ldr", "sp", _GAP, into="r4")
-        asm.load("ldr", "sp", _END, into="r5")
+        asm.restore(_GAP, into="r4")
+        asm.restore(_END, into="r5")
         asm.update("add", _TO, "r4")
         asm.compare(_ROWS, "r5")
     return assemble(asm.finish(), core_of(target))

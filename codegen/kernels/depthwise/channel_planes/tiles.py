@@ -14,11 +14,12 @@ from dse_base.target import Target
 LANES = 4
 _PLANE, _WEIGHTS, _THIRD = REGISTERS[:3]
 """The third holds the lane's constants, or in a loop over pairs of rows its count."""
-# The job, as the frame holds it; and then what else the frame holds.
-(
-    _TILES, _TILES_END, _CONSTANTS, _CONSTANTS_END, _OUT_BASE, _SCRATCH,
-    _CHANNELS, _PAIRS, _PITCH, _ZERO_TERM, _OUT, _LANE_CONSTANTS,
-) = range(0, 48, 4)  # fmt: skip
+# The members of the job, in their order. A layer's own routine needs only the first ones.
+_JOB = _TILES, _TILES_END, _CONSTANTS, _CONSTANTS_END, _OUT_BASE, _SCRATCH = (
+    "next tile", "tiles' end", "constants", "constants' end", "output's base", "scratch",
+)  # fmt: skip
+_SIZES = _CHANNELS, _PAIRS, _PITCH, _ZERO_TERM = "channels", "pairs", "pitch", "zero term"
+_OUT, _LANE_CONSTANTS = "output", "channel's constants"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class PlaneTile:
 
     @property
     def name(self) -> str:
-        """Of one that serves any layer."""
+        """Names a routine that serves any layer."""
         assert isinstance(self.form, Compact)
         window = f"{self.pixels}_wide_{self.kernel_columns}_taps_by_{self.stride}"
         return f"tiles_{window}_{'int4_' * bool(self.nibble_bits)}to_{self.form.name}"
@@ -79,7 +80,7 @@ def _routine(tile: PlaneTile) -> Routine:
 
 class _Writer:
     def __init__(self, tile: PlaneTile) -> None:
-        self.tile, self.asm = tile, Builder(frame_words=12)
+        self.tile, self.asm = tile, Builder()
         self.fixed = tile.form if isinstance(tile.form, Fixed) else None
         self.spare, self.sums = REGISTERS[3 : -tile.pixels], REGISTERS[-tile.pixels :]
         self.weights_pitch = 2 * COLUMN_BYTES * tile.kernel_columns
@@ -87,8 +88,7 @@ class _Writer:
     def routine(self) -> Routine:
         asm, fixed = self.asm, self.fixed
         asm.note(f"r0: the plane. r1: the weights. {self.sums[0]} to lr: sums.")
-        asm.note("[sp]: the job. +40: the output. +44, or r2: the channel's constants.")
-        asm.copy_to_frame("r0", range(0, _CHANNELS if fixed else _OUT, 4), self.spare)
+        asm.copy_to_frame("r0", _JOB if fixed else _JOB + _SIZES, self.spare)
         with asm.loop("tiles"):
             self.take_tile()
             with asm.loop(LANES):
@@ -96,21 +96,21 @@ class _Writer:
                     self.unrolled_lane(fixed)
                 else:
                     self.looped_lane()
-            asm.load("ldr", "sp", _TILES, into="r3")
-            asm.load("ldr", "sp", _TILES_END, into="r4")
+            asm.restore(_TILES, into="r3")
+            asm.restore(_TILES_END, into="r4")
             asm.compare("r3", "r4")
         return asm.finish()
 
     def take_tile(self) -> None:
         block = Block()
-        entry, scratch, out = (block.load("ldr", "sp", s) for s in (_TILES, _SCRATCH, _OUT_BASE))
-        block.load("ldr", "sp", _CONSTANTS, into=_THIRD)
+        entry, scratch, out = (block.restore(s) for s in (_TILES, _SCRATCH, _OUT_BASE))
+        block.restore(_CONSTANTS, into=_THIRD)
         block.op("add", block.load("ldr", entry, 0), scratch, into=_PLANE)
         block.op("add", block.load("ldr", entry, 4), scratch, into=_WEIGHTS)
-        block.store("str", block.op("add", block.load("ldr", entry, 8), out), "sp", _OUT)
-        block.store("str", block.op("add", entry, 12), "sp", _TILES)
+        block.save(_OUT, block.op("add", block.load("ldr", entry, 8), out))
+        block.save(_TILES, block.op("add", entry, 12))
         if not (self.fixed and self.fixed.unrolled):
-            block.store("str", _THIRD, "sp", _LANE_CONSTANTS)
+            block.save(_LANE_CONSTANTS, _THIRD)
         self.asm.place(block, self.spare)
 
     def unrolled_lane(self, fixed: Fixed) -> None:
@@ -128,12 +128,12 @@ class _Writer:
 
     def looped_lane(self) -> None:
         asm, fixed, block = self.asm, self.fixed, Block()
-        constants = block.load("ldr", "sp", _LANE_CONSTANTS)
+        constants = block.restore(_LANE_CONSTANTS)
         bias = block.load("ldr", constants, memory=Memory.FLASH)
         if fixed:
             block.constant(fixed.pairs, into=_THIRD)
         else:
-            block.load("ldr", "sp", _PAIRS, into=_THIRD)
+            block.restore(_PAIRS, into=_THIRD)
             bias = block.op("bic", bias, 0xFF)
             bias = block.op("lsl", bias, self.tile.nibble_bits) if self.tile.nibble_bits else bias
         for total in self.sums:
@@ -145,7 +145,7 @@ class _Writer:
             if fixed:
                 block.add(_PLANE, _PLANE, fixed.pitch_bytes)
             else:
-                block.update("add", _PLANE, block.load("ldr", "sp", _PITCH))
+                block.update("add", _PLANE, block.restore(_PITCH))
             block.add(_WEIGHTS, _WEIGHTS, self.weights_pitch)
             block.update("subs", _THIRD, 1)
             asm.place(block, self.spare)
@@ -158,14 +158,14 @@ class _Writer:
             block.add(_PLANE, _PLANE, 4 - fixed.pairs * fixed.pitch_bytes)
             block.add(_WEIGHTS, _WEIGHTS, 4 - fixed.pairs * self.weights_pitch)
         else:
-            pairs, pitch = block.load("ldr", "sp", _PAIRS), block.load("ldr", "sp", _PITCH)
+            pairs, pitch = block.restore(_PAIRS), block.restore(_PITCH)
             for pointer, step in ((_PLANE, pitch), (_WEIGHTS, block.constant(self.weights_pitch))):
                 block.op("add", block.op("mls", pairs, step, pointer), 4, into=pointer)
-        block.load("ldr", "sp", _LANE_CONSTANTS, into=_THIRD)
+        block.restore(_LANE_CONSTANTS, into=_THIRD)
         if fixed:
             block.update("add", _THIRD, 4)
         self.finish(block)
-        block.store("str", _THIRD, "sp", _LANE_CONSTANTS)
+        block.save(_LANE_CONSTANTS, _THIRD)
         return block
 
     def products(self) -> list[tuple[int, int]]:
@@ -199,15 +199,15 @@ class _Writer:
             yield self.word(block)
         first = self.word(block)
         yield self.word(block)
-        yield form.offset(block, first, block.load("ldr", "sp", _ZERO_TERM))
+        yield form.offset(block, first, block.restore(_ZERO_TERM))
         yield first
 
     def finish(self, block: Block) -> None:
         """Leaves the flags saying whether there is another plane."""
         self.tile.rounding.emit(block, self.sums, self.rounding_words(block).__next__)
-        out, end = block.load("ldr", "sp", _OUT), block.load("ldr", "sp", _CONSTANTS_END)
-        step = None if self.fixed else block.load("ldr", "sp", _CHANNELS)
-        block.store("str", block.op("add", out, 1), "sp", _OUT)
+        out, end = block.restore(_OUT), block.restore(_CONSTANTS_END)
+        step = None if self.fixed else block.restore(_CHANNELS)
+        block.save(_OUT, block.op("add", out, 1))
         for pixel, total in enumerate(self.sums):
             if step and pixel:
                 block.update("add", out, step)

@@ -27,8 +27,8 @@ from codegen.graph import Array, Layer
 from codegen.kernels.convolution.filters import (
     LAYERS_CACHED,
     bytes_to_halves,
+    filters_of,
     halves_to_words,
-    tamed,
 )
 from codegen.kernels.depthwise.rows.row import RowFormat, Taps
 from codegen.kernels.depthwise.rows.tile import Filter, tile_routine
@@ -63,7 +63,7 @@ def _prepared(layer: Layer[Conv], wide: bool, target: Target) -> _Prepared | Non
         return None
     down = Direction.trimmed(op.rows, source.rows, output.rows)
     across = Direction.trimmed(op.columns, source.columns, output.columns)
-    proved = prove(tamed(layer)[1], spare_bits=int(wide))
+    proved = prove(filters_of(layer)[1], spare_bits=int(wide))
     if down is None or across is None or proved is None:
         return None
     width, reach = across.slide.kernel, min(across.slide.reach, across.size)
@@ -202,7 +202,7 @@ class Depthwise(Kernel[Conv]):
 
     def constants(self) -> Array:
         """A row for each channel, laid out as `tile` reads it."""
-        (op, _), prepared, row = tamed(self.shaped), self.prepared, self.filter.row
+        (op, _), prepared, row = filters_of(self.shaped), self.prepared, self.filter.row
         weights = op.weights[..., 0].astype(np.int64) << self.wide
         weights = weights[:, prepared.down.taps, prepared.across.taps]
         bias = op.bias << self.wide

@@ -26,7 +26,8 @@ from codegen.kernels.requantize.rounding import Rounding
 from dse_base.target import Target
 
 _WEIGHTS, _INDEX, _TABLE = REGISTERS[:3]
-_OUT, _FIRST_WEIGHTS, _WEIGHTS_END, _TILES, _TABLE_END, _BEFORE, _AFTER = range(0, 28, 4)
+_OUT, _FIRST_WEIGHTS, _WEIGHTS_END, _TILES = "output", "constants", "constants' end", "tiles left"
+_TABLE_END, _BEFORE, _AFTER = "rows' end", "weights skipped above", "weights skipped below"
 
 # What a requantisation may need at once, and the least that a kernel row does.
 _LEAST_SPARE = 4
@@ -87,18 +88,14 @@ class _Writer:
     def __init__(self, filter_: Filter, pixels: int, row: Row) -> None:
         self.filter, self.kernel_row = filter_, row
         self.spare, self.sums = filter_.registers[:-pixels], filter_.registers[-pixels:]
-        self.asm = Builder(frame_words=filter_.rows + (7 if filter_.looped else 4))
-
-    def slot(self, offset: int) -> int:
-        """The frame starts with the row pointers."""
-        return 4 * self.filter.rows + offset
+        self.asm = Builder(slots=[f"row {row}" for row in range(filter_.rows)])
 
     def routine(self) -> Routine:
         asm, filter_, pixels = self.asm, self.filter, len(self.sums)
         self.enter()
         with asm.loop("tiles"):
-            asm.store("str", "r3", "sp", self.slot(_TILES))
-            asm.load("ldr", "sp", self.slot(_FIRST_WEIGHTS), into=_WEIGHTS)
+            asm.save(_TILES, "r3")
+            asm.restore(_FIRST_WEIGHTS, into=_WEIGHTS)
             with asm.loop(filter_.channels):
                 if filter_.looped:
                     self.looped_rows()
@@ -106,21 +103,21 @@ class _Writer:
                     self.unrolled_rows()
                 self.finish()
             asm.note("next tile")
-            asm.load("ldr", "sp", self.slot(_OUT), into="r2")
-            asm.load("ldr", "sp", self.slot(_TILES), into="r3")
+            asm.restore(_OUT, into="r2")
+            asm.restore(_TILES, into="r3")
             asm.add("r2", "r2", (pixels - 1) * filter_.channels)
-            asm.store("str", "r2", "sp", self.slot(_OUT))
+            asm.save(_OUT, "r2")
             asm.add(_INDEX, _INDEX, (pixels * filter_.stride - 1) * filter_.channels)
             asm.update("subs", "r3", 1)
         return assemble(asm.finish(), core_of(filter_.target))
 
     def enter(self) -> None:
         asm, filter_ = self.asm, self.filter
-        asm.store("str", "r1", "sp", self.slot(_OUT))
+        asm.save(_OUT, "r1")
         asm.load("ldr", "r0", into="r4")
-        asm.store("str", "r4", "sp", self.slot(_FIRST_WEIGHTS))
+        asm.save(_FIRST_WEIGHTS, "r4")
         asm.add("r4", "r4", 4 * filter_.channels * filter_.channel_words)
-        asm.store("str", "r4", "sp", self.slot(_WEIGHTS_END))
+        asm.save(_WEIGHTS_END, "r4")
         if filter_.looped:
             self.copy_rows_inside()
             asm.move(_INDEX, "r2")
@@ -129,7 +126,7 @@ class _Writer:
             block = Block()
             for row in range(filter_.rows):
                 pointer = block.op("sub", block.load("ldr", "r0", 4 + 4 * row), 1)
-                block.store("str", pointer, "sp", 4 * row)
+                block.save(f"row {row}", pointer)
             asm.place(block, REGISTERS[4:8])
             asm.add(_INDEX, "r2", 1)
         if filter_.row.subtracts:
@@ -145,9 +142,9 @@ class _Writer:
         asm.constant(4 * self.filter.row.words, into="r7")
         for rows, slot in (("r4", _BEFORE), ("r6", _AFTER)):
             asm.update("mul", rows, "r7")
-            asm.store("str", rows, "sp", self.slot(slot))
+            asm.save(slot, rows)
         asm.op("add", "sp", Shifted("r5", "lsl", 2), into="r4")
-        asm.store("str", "r4", "sp", self.slot(_TABLE_END))
+        asm.save(_TABLE_END, "r4")
         asm.add("r0", "r0", 12)
         with asm.loop("rows"):
             asm.load("ldr", "r0", step=4, into="r5")
@@ -157,8 +154,8 @@ class _Writer:
     def looped_rows(self) -> None:
         asm, row = self.asm, self.spare[0]
         asm.load("ldr", _WEIGHTS, memory=Memory.FLASH, into=self.sums[0])
-        asm.load("ldr", "sp", self.slot(_TABLE_END), into=_TABLE)
-        asm.load("ldr", "sp", self.slot(_BEFORE), into=row)
+        asm.restore(_TABLE_END, into=_TABLE)
+        asm.restore(_BEFORE, into=row)
         asm.update("add", _WEIGHTS, row)
         self.spread_bias(self.sums[0])
         with asm.loop("rows"):
@@ -169,7 +166,7 @@ class _Writer:
             asm.place(block, self.spare[1:])
             asm.add(_WEIGHTS, _WEIGHTS, 4 * self.filter.row.words)
             asm.compare("sp", _TABLE)
-        asm.load("ldr", "sp", self.slot(_AFTER), into=row)
+        asm.restore(_AFTER, into=row)
         asm.update("add", _WEIGHTS, row)
 
     def unrolled_rows(self) -> None:
@@ -181,11 +178,11 @@ class _Writer:
             self.spread_bias(holder)
         block = Block()
         for row in certain:
-            pointer = block.op("add", block.load("ldr", "sp", 4 * row), _INDEX)
+            pointer = block.op("add", block.restore(f"row {row}"), _INDEX)
             self.row(block, pointer, row, holder if row == certain[0] else None)
         asm.place(block, self.spare)
         for row in sorted(set(range(self.filter.rows)) - set(certain)):
-            asm.load("ldr", "sp", 4 * row, into=self.spare[0])
+            asm.restore(f"row {row}", into=self.spare[0])
             asm.update("adds", self.spare[0], _INDEX)
             with asm.unless("cs", "share"):
                 block = Block()
@@ -210,11 +207,11 @@ class _Writer:
             return block.load("ldr", _WEIGHTS, next(offsets), memory=Memory.FLASH)
 
         filter_.rounding.emit(block, self.sums, next_word)
-        out = block.load("ldr", "sp", self.slot(_OUT))
-        end = block.load("ldr", "sp", self.slot(_WEIGHTS_END))
+        out = block.restore(_OUT)
+        end = block.restore(_WEIGHTS_END)
         for pixel, total in reversed(list(enumerate(self.sums))):
             block.store("strb", total, out, pixel * filter_.channels, step=int(pixel == 0))
-        block.store("str", out, "sp", self.slot(_OUT))
+        block.save(_OUT, out)
         block.update("add", _INDEX, 1)
         block.update("addw", _WEIGHTS, next(offsets))
         block.compare(_WEIGHTS, end)

@@ -13,23 +13,10 @@ from pydantic import (
 )
 
 from codegen.errors import ConfigError
+from codegen.knob import Knob
 from dse_base.validation import StoredSeconds, validate
 
 OptLevel = Literal["Os", "O2", "O3"]
-
-_EXPECTED = {
-    "n_patches": "a whole number, 1 or more",
-    "split_index": "a whole number, 0 or more",
-    "inplace": "true, false, or a flag for each operator index, such as {3: true}",
-    "kernels": "auto, portable, or a variant for each operator index, such as {3: portable}",
-    "streams": "auto, none, or runs of operator indices, such as [[2, 4], [5, 8]]",
-    "opt_level": "Os, O2 or O3",
-    "arena_region": "the name of one of the board's SRAMs",
-    "input": "a mapping with delivery (whole, rows or frames) and type (int8 or uint8), and "
-    "perhaps time_axis and hop (with frames), state (auto, or an output for each input) and period",
-    "prune": "true or false",
-}
-
 
 Port = int | str
 """An input or an output, by its position or its name."""
@@ -62,6 +49,14 @@ class InputOptions(BaseModel):
         return values
 
 
+def _layers_in_place(setting: bool | dict[int, bool] | None) -> str:
+    """Returns `true`, `false`, or how many layers overwrite their input, such as `12 of 40`."""
+    flags = setting.values() if isinstance(setting, dict) else [bool(setting)]
+    if not any(flags) or all(flags):
+        return str(any(flags)).lower()
+    return f"{sum(flags)} of {len(flags)}"
+
+
 class Config(BaseModel):
     """One point of the design space, or a part of the space.
 
@@ -71,28 +66,117 @@ class Config(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    n_patches: Annotated[int, Field(ge=1)] | None = None
-    split_index: Annotated[int, Field(ge=0)] | None = None
-    inplace: bool | dict[int, bool] | None = None
-    kernels: Literal["auto", "portable"] | dict[int, str] = "auto"
-    streams: Literal["auto", "none"] | tuple[tuple[int, int], ...] = "auto"
-    opt_level: OptLevel = "O2"
-    arena_region: str | None = None
-    input: InputOptions = InputOptions()
-    prune: bool = True
+    n_patches: Annotated[
+        Annotated[int, Field(ge=1)] | None,
+        Knob(
+            "schedule",
+            "The first layers compute their output one rectangle at a time, with this many "
+            "rectangles along each side. That saves SRAM, but the borders are computed twice.",
+            "a whole number, 1 or more",
+            summary=lambda count: count or 1,
+        ),
+    ] = None
+    split_index: Annotated[
+        Annotated[int, Field(ge=0)] | None,
+        Knob(
+            "schedule",
+            "This many leading layers run patch by patch.",
+            "a whole number, 0 or more",
+            summary=lambda count: count or 0,
+        ),
+    ] = None
+    inplace: Annotated[
+        bool | dict[int, bool] | None,
+        Knob(
+            "schedule",
+            "A layer's output may overwrite the part of its input that it has finished with.",
+            "true, false, or a flag for each operator index, such as {3: true}",
+            summary=_layers_in_place,
+        ),
+    ] = None
+    kernels: Annotated[
+        Literal["auto", "portable"] | dict[int, str],
+        Knob(
+            "schedule",
+            "Each layer can be computed by several variants, which trade time for memory.",
+            "auto, portable, or a variant for each operator index, such as {3: portable}",
+            tidy=str.lower,
+            summary=None,
+        ),
+    ] = "auto"
+    streams: Annotated[
+        Literal["auto", "none"] | tuple[tuple[int, int], ...],
+        Knob(
+            "schedule",
+            "A run of layers goes row by row, so only a few rows of each tensor are in SRAM.",
+            "auto, none, or runs of operator indices, such as [[2, 4], [5, 8]]",
+            tidy=str.lower,
+            summary=lambda runs: len(runs) if isinstance(runs, tuple) else 0,
+        ),
+    ] = "auto"
+    opt_level: Annotated[
+        OptLevel,
+        Knob(
+            "build",
+            "The compiler's optimisation: Os for size, and O2 or O3 for speed.",
+            "Os, O2 or O3",
+            every=("O2", "Os", "O3"),
+            tidy=lambda level: level.lstrip("-").capitalize(),
+        ),
+    ] = "O2"
+    arena_region: Annotated[
+        str | None,
+        Knob(
+            "build",
+            "Which of the chip's SRAMs holds the arena, the model's working memory.",
+            "the name of one of the board's SRAMs",
+            summary=lambda region: region or "",
+        ),
+    ] = None
+    input: Annotated[
+        InputOptions,
+        Knob(
+            "fixed",
+            "How the application hands over the model's input.",
+            "a mapping with delivery (whole, rows or frames) and type (int8 or uint8), and perhaps "
+            "time_axis and hop (with frames), state (auto, or an output for each input) and period",
+        ),
+    ] = InputOptions()
+    prune: Annotated[
+        bool,
+        Knob(
+            "fixed",
+            "Filters whose output never changes are left out. The answers stay the same.",
+            "true or false",
+        ),
+    ] = True
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Validate values that a user wrote."""
-        return validate(cls, dict(values), refusal=ConfigError, wanted=_EXPECTED)
+        wanted = {name: knob.expected for name, knob in KNOBS.items()}
+        return validate(cls, dict(values), refusal=ConfigError, wanted=wanted)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that `from_dict` reads back, also after a trip through JSON or YAML."""
+        """Returns plain values that `from_dict` reads back, also through JSON or YAML."""
         values = self.model_dump(exclude_none=True)
         if isinstance(self.streams, tuple):
             values["streams"] = [list(run) for run in self.streams]
         return values
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with some keys changed."""
+        """Returns a validated copy with some keys changed."""
         return self.from_dict(self.to_dict() | changes)
+
+    def cells(self) -> dict[str, int | str]:
+        """Returns the leaderboard's cell for each knob that has a column."""
+        searched = ((name, k.summary) for name, k in KNOBS.items() if k.kind != "fixed")
+        return {name: summary(getattr(self, name)) for name, summary in searched if summary}
+
+    def build(self) -> dict[str, Any]:
+        """Returns the value of each `build` knob."""
+        return {name: getattr(self, name) for name in BUILD_KNOBS}
+
+
+KNOBS: Mapping[str, Knob] = {name: f.metadata[-1] for name, f in Config.model_fields.items()}
+BUILD_KNOBS = tuple(name for name, knob in KNOBS.items() if knob.kind == "build")

@@ -1,14 +1,20 @@
-"""The most SRAM, flash and time that an inference may take, and its least accuracy."""
+"""The limit on each objective, and the headroom to leave before a deadline."""
 
-import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    WithJsonSchema,
+    create_model,
+)
 
 from dse.errors import InputError
-from dse_base.units import format_limit, parse_seconds, parse_size
-from dse_base.validation import Size, StoredSeconds
+from dse.objectives import OBJECTIVES, SIZE, Objective
 
 # How much slower silicon may be than a figure: the chip model's worst error against published
 # measurements is 5%, and a trial is within 3% of that model, a prediction within 5%.
@@ -17,12 +23,12 @@ _ROUGH_ERROR = 0.5  # code that the model was not tuned on has taken 41% longer
 
 
 def wanted_headroom(timing: str, rough: bool) -> float:
-    """The share of its time that a build should leave free before a deadline."""
+    """Returns the share of its time that a build should leave free before a deadline."""
     return _ROUGH_ERROR if rough else _ERRORS[timing]
 
 
 def tightness(latency_ms: float, limit: float | None, wanted: float) -> str | None:
-    """Words for a build that meets its deadline, in seconds, by less than the wanted headroom."""
+    """Returns words for a build that meets `limit`, in seconds, with too little headroom."""
     if not limit or not 0 <= (headroom := round(limit * 1000 / latency_ms - 1, 9)) < wanted:
         return None
     return (
@@ -31,74 +37,63 @@ def tightness(latency_ms: float, limit: float | None, wanted: float) -> str | No
     )
 
 
-def parse_accuracy(value: object) -> float:
-    """Percent. A bare number below 1 is a share, since nobody asks for less than 1%."""
-    match = re.fullmatch(r"(\d{1,3}(?:[.,]\d+)?|\.\d+) ?(%?)", " ".join(str(value).split()))
-    number = float(match[1].replace(",", ".")) if match else 0
-    if not match or not 0 < number <= 100 or (number == 1 and not match[2]):
-        raise ValueError(f"{value!r} is not an accuracy: write it as a percentage, such as 85%.")
-    return round(100 * number, 9) if number < 1 and not match[2] else number
+def _field(objective: Objective) -> tuple[Any, Any]:
+    quantity = objective.quantity
+    kind: Any = Annotated[
+        int | float,
+        BeforeValidator(quantity.parse),
+        PlainSerializer(quantity.store),
+        WithJsonSchema({"type": ["string", "number"], "examples": [objective.example]}),
+    ]
+    return kind | None, Field(default=None, description=objective.about)
 
 
-Accuracy = Annotated[
-    float,
-    BeforeValidator(parse_accuracy),
-    PlainSerializer(lambda percent: f"{percent:.12g}%"),
-    WithJsonSchema({"type": ["string", "number"], "examples": ["85%"]}),
-]
+if TYPE_CHECKING:
+
+    class _Fields(BaseModel):
+        def __getattr__(self, objective: str) -> Any: ...
+else:
+    _Fields = create_model("_Fields", **{name: _field(o) for name, o in OBJECTIVES.items()})
 
 
-class Limits(BaseModel):
+class Limits(_Fields):
     """What an inference may take. The board's own limits always hold too."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    sram: Size | None = Field(default=None, description="Arena, static data and the deepest stack.")
-    flash: Size | None = Field(default=None, description="The model's code and constants.")
-    latency: StoredSeconds | None = Field(default=None, description="The time of one inference.")
-    accuracy: Accuracy | None = Field(default=None, description="The least, on `evaluation`.")
-
     @classmethod
-    def from_options(
-        cls,
-        max_sram: object = None,
-        max_flash: object = None,
-        max_latency: object = None,
-        min_accuracy: object = None,
-    ) -> Self:
-        """From the values of `--max-sram`, `--max-flash`, `--max-latency` and `--min-accuracy`."""
+    def from_options(cls, **options: object) -> Self:
+        """Reads the values of options such as `max_sram` and `min_accuracy`."""
         values: dict[str, Any] = {}
-        for key, value, parse in (
-            ("sram", max_sram, parse_size),
-            ("flash", max_flash, parse_size),
-            ("latency", max_latency, parse_seconds),
-            ("accuracy", min_accuracy, parse_accuracy),
-        ):
+        for name, objective in OBJECTIVES.items():
+            given = options.pop(objective.option, None)
             try:
-                values[key] = None if value is None else parse(value)
+                values[name] = None if given is None else objective.quantity.parse(given)
             except ValueError as error:
-                end = "min" if key == "accuracy" else "max"
-                raise InputError(f"--{end}-{key}: {error}") from None
+                raise InputError(f"{objective.flag}: {error}") from None
+        if options:
+            known = ", ".join(objective.option for objective in OBJECTIVES.values())
+            raise InputError(f"{next(iter(options))} is no limit. The limits are {known}.")
         return cls.model_construct(**values)
+
+    def _given(self) -> list[tuple[Objective, float]]:
+        """Memories come first, since they are what most often decides."""
+        given = [(OBJECTIVES[name], limit) for name, limit in self if limit]
+        return sorted(given, key=lambda each: each[0].quantity is not SIZE)
 
     def __bool__(self) -> bool:
         return any(limit is not None for _, limit in self)
 
     def __str__(self) -> str:
-        parts = [
-            f"SRAM {format_limit(self.sram)}" if self.sram else "",
-            f"flash {format_limit(self.flash)}" if self.flash else "",
-            f"latency {self.latency * 1000:g} ms" if self.latency else "",
-            f"accuracy at least {self.accuracy:g}%" if self.accuracy else "",
-        ]
-        return ", ".join(filter(None, parts)) or "none"
+        parts = (f"{o.label} {o.quantity.show(limit)}" for o, limit in self._given())
+        return ", ".join(parts) or "none"
 
     def over(self, others: Self) -> Self:
-        """These limits, and the others' of each kind that these leave open."""
+        """Returns these limits, and the others' of each kind that these leave open."""
         return others.model_copy(update={key: limit for key, limit in self if limit})
 
     def tightened(self, sram: int | None = None, flash: int | None = None) -> Self:
-        """These limits, or the given ones where they are lower."""
+        """Returns these limits, or the given ones where they are lower."""
         return self.model_copy(
             update={
                 "sram": min(filter(None, (self.sram, sram)), default=None),
@@ -107,30 +102,31 @@ class Limits(BaseModel):
         )
 
     def within_period(self, period: float | None) -> Self:
-        """These limits, with the time from one input to the next as a deadline too."""
+        """Returns these limits, with the time from one input to the next as a deadline too."""
         deadline = min(filter(None, (self.latency, period)), default=None)
         return self.model_copy(update={"latency": deadline})
 
     def excess(self, row: Mapping[str, Any]) -> dict[str, float]:
-        """For each limit, the share by which a leaderboard row passes it; else zero or less."""
-        figures = {
-            "sram": row["sram_bytes"],
-            "flash": row["flash_bytes"],
-            "latency": row["latency_ms"] / 1000,
-        }
-        short = {"accuracy": (self.accuracy - row["accuracy"]) / 100} if self.accuracy else {}
-        return short | {
-            key: round(figure / limit - 1, 12)
-            for key, figure in figures.items()
-            if (limit := getattr(self, key))
-        }
+        """Returns the share by which a row passes each limit, or else zero or less."""
+        return {o.name: _excess(o, row[o.column], limit) for o, limit in self._given()}
 
     def describe_excess(self, row: Mapping[str, Any]) -> str:
-        """Such as `SRAM 3.1% over`; empty when every limit is met."""
-        return ", ".join(
-            f"accuracy {max(100 * share, 0.1):.1f} points short"
-            if key == "accuracy"
-            else f"{key.replace('sram', 'SRAM')} {max(share, 0.001):.1%} over"
-            for key, share in self.excess(row).items()
-            if share > 0
-        )
+        """Returns words such as `SRAM 3.1% over`, or none if every limit is met."""
+        over = [(OBJECTIVES[name], share) for name, share in self.excess(row).items() if share > 0]
+        return ", ".join(f"{o.label} {_in_words(o, row[o.column], share)}" for o, share in over)
+
+
+def _excess(objective: Objective, figure: float | None, limit: float) -> float:
+    if figure is None:
+        return 1.0  # What is not known is not shown to be within the limit.
+    if objective.direction == "maximize":
+        return (limit - figure) / 100
+    return round(figure / objective.quantity.per_limit / limit - 1, 12)
+
+
+def _in_words(objective: Objective, figure: float | None, share: float) -> str:
+    if figure is None:
+        return "unknown"
+    if objective.direction == "maximize":
+        return f"{max(100 * share, 0.1):.1f} points short"
+    return f"{max(share, 0.001):.1%} over"

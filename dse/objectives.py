@@ -1,61 +1,74 @@
-"""What a search can optimise: one table, which fronts, studies and samplers all read."""
+"""What a search can optimise.
 
-from collections.abc import Iterable, Mapping, Sequence
+An objective is one row here. Its limit, its option, its column, its place in `pick` and its field
+in the report all follow from that row.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from dse_base.units import format_limit, parse_accuracy, parse_seconds, parse_size
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """How a user writes a limit, and how it is shown and stored."""
+
+    name: str
+    parse: Callable[[object], float]
+    show: Callable[[float], str]
+    store: Callable[[float], object]
+    unit: str
+    """That of the leaderboard's column."""
+    per_limit: float = 1
+    """How many of the column's units make one of the limit's."""
+    column_type: str = "float64"
+
+
+SIZE = Quantity("size", parse_size, lambda size: format_limit(int(size)), int, "B", 1, "Int64")
+TIME = Quantity("time", parse_seconds, lambda s: f"{s * 1e3:g} ms", "{:.12g}s".format, "ms", 1e3)
+PERCENT = Quantity("percent", parse_accuracy, "at least {:g}%".format, "{:.12g}%".format, "%")
 
 
 @dataclass(frozen=True)
 class Objective:
-    name: str  # in experiment files
-    column: str  # of the leaderboard, and Optuna's name for the metric
-    direction: Literal["minimize", "maximize"]
-    scale: Literal["log", "linear"]  # on which equal steps matter equally
-    of_build: bool = True  # else it is the model's, and no Config changes it
+    name: str
+    """It is the word in experiment files and options."""
+    label: str
+    column: str
+    """It names the leaderboard's column, and Optuna's metric."""
+    quantity: Quantity
+    example: str
+    about: str
+    direction: Literal["minimize", "maximize"] = "minimize"
+    scale: Literal["log", "linear"] = "log"
+    """On this scale, equal steps matter equally."""
+    of_build: bool = True
+    """Whether a sampler has to find it. If not, it follows from the candidate or the others."""
 
-    def costs(self, values: Sequence[float]) -> NDArray[np.float64]:
-        """The values on this scale, turned so that less is better."""
-        costs = np.array(values, dtype=np.float64)
-        if self.scale == "log":
-            costs = np.log(np.maximum(costs, np.finfo(np.float64).tiny))
-        return costs if self.direction == "minimize" else -costs
+    @property
+    def option(self) -> str:
+        """The keyword of its limit, such as `max_sram`."""
+        return f"{'max' if self.direction == 'minimize' else 'min'}_{self.name}"
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.option.replace('_', '-')}"
 
 
-OBJECTIVES = (
-    Objective("latency", "latency_ms", "minimize", "log"),
-    Objective("sram", "sram_bytes", "minimize", "log"),
-    Objective("flash", "flash_bytes", "minimize", "log"),
-    Objective("accuracy", "accuracy", "maximize", "linear", of_build=False),
-)
-USUAL = ("latency", "sram")  # every search has these
-
-
-class Objectives:
-    """Those of one search, in the table's order, which is that of Optuna's values."""
-
-    def __init__(self, names: Iterable[str] = USUAL) -> None:
-        wanted = set(names)
-        self._chosen = [objective for objective in OBJECTIVES if objective.name in wanted]
-        self.names = tuple(objective.name for objective in self._chosen)
-        self.columns = tuple(objective.column for objective in self._chosen)
-        self.directions = tuple(objective.direction for objective in self._chosen)
-
-    def of_builds(self) -> "Objectives":
-        return Objectives(objective.name for objective in self._chosen if objective.of_build)
-
-    def axis(self, name: str) -> int:
-        return self.names.index(name)
-
-    def values(self, row: Mapping[str, Any]) -> list[float]:
-        """A row's figures, as Optuna is told them."""
-        return [row[column] for column in self.columns]
-
-    def row(self, values: Sequence[float]) -> dict[str, float]:
-        return dict(zip(self.columns, values, strict=True))
-
-    def costs(self, rows: Sequence[Mapping[str, Any]]) -> NDArray[np.float64]:
-        """A point for each row. Less is better on every axis."""
-        return np.column_stack([o.costs([row[o.column] for row in rows]) for o in self._chosen])
+OBJECTIVES = {
+    objective.name: objective
+    for objective in (
+        Objective("latency", "latency", "latency_ms", TIME, "90ms", "The time of one inference."),
+        Objective("sram", "SRAM", "sram_bytes", SIZE, "48k", "Arena, static data and stack."),
+        Objective("flash", "flash", "flash_bytes", SIZE, "512k", "The model's code and constants."),
+        Objective(
+            *("accuracy", "accuracy", "accuracy", PERCENT, "85%", "On the `evaluation` data."),
+            direction="maximize",
+            scale="linear",
+            of_build=False,
+        ),
+    )
+}
+USUAL = ("latency", "sram")

@@ -1,5 +1,6 @@
 """Plain text for results, which reads the same in a terminal, a pipe and a log."""
 
+import io
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ from typing import Any
 from dse_base.text import printable
 
 _NUMBER = re.compile(r"[-+]?[\d,.]+[%×]?|-|")
+_UNLIMITED_WIDTH = 100_000  # A terminal may wrap a line, but nothing is ever cut from it.
 _LEADERBOARD = (
     "trial",
     "latency ms",
@@ -23,29 +25,32 @@ _LEADERBOARD = (
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns, with numbers to the right."""
+    """Returns aligned columns, with numbers to the right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     cells = [[_cell(value) for value in row] for row in rows]
-    columns = list(zip(head, *cells, strict=True))
-    widths = [max(map(len, column)) for column in columns]
-    numeric = [any(c[1:]) and all(_NUMBER.fullmatch(cell) for cell in c[1:]) for c in columns]
-    return "\n".join(
-        "  ".join(
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in [head, *cells]
-    )
+    grid = Table.grid(padding=(0, 2))
+    for _, *column in zip(head, *cells, strict=True):
+        numeric = any(column) and all(_NUMBER.fullmatch(cell) for cell in column)
+        grid.add_column(justify="right" if numeric else "left", no_wrap=True)
+    for row in (head, *cells):
+        grid.add_row(*map(Text, row))
+    console = Console(file=(text := io.StringIO()), width=_UNLIMITED_WIDTH, color_system=None)
+    console.print(grid)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def quoted(path: Path | str) -> str:
-    """A path as it has to be typed in a shell."""
+    """Returns a path as it has to be typed in a shell."""
     if os.name == "nt":
         return f'"{path}"' if " " in str(path) else str(path)
     return shlex.quote(str(path))
 
 
 def shape_text(shape: Sequence[int]) -> str:
-    """Without the batch of one."""
+    """Writes a shape such as `96x96x3`, without a batch of one."""
     return "x".join(map(str, shape[1:] if len(shape) > 1 and shape[0] == 1 else shape)) or "1"
 
 
@@ -54,7 +59,7 @@ def patches_text(n_patches: int | None, split_index: int | None) -> str:
 
 
 def timing_text(row: Mapping[str, Any]) -> str:
-    """Such as `modelled, rough`."""
+    """Returns words such as `modelled, rough`."""
     doubts = [key.replace("_", " ") for key in ("rough", "no_wait_states") if row.get(key)]
     return ", ".join([row["timing"], *doubts])
 
@@ -64,8 +69,10 @@ def leaderboard_table(rows: Sequence[Mapping[str, Any]], *, states: bool = False
 
     A named region is always shown: where all these rows share one, it may be what made them win.
     """
-    defaults = {"opt_level": "O2", "arena_region": ""}
-    knobs = [key for key, default in defaults.items() if any(row[key] != default for row in rows)]
+    from codegen.config import BUILD_KNOBS, Config
+
+    usual = Config().cells()
+    knobs = [key for key in BUILD_KNOBS if any(row[key] != usual[key] for row in rows)]
     scored = any(row["accuracy"] is not None for row in rows)
     return table(
         [

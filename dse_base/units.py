@@ -1,4 +1,4 @@
-"""Sizes, times and clock rates as people write and read them. A bad one raises ValueError."""
+"""Quantities as people write and read them. A bad one raises ValueError."""
 
 import math
 import re
@@ -30,7 +30,7 @@ _QUANTITY = re.compile(
 
 
 def parse_size(value: object) -> int:
-    """Bytes. `48k`, `48 kB` and `48KiB` all mean 48 × 1024."""
+    """Returns bytes. `48k`, `48 kB` and `48KiB` all mean 48 × 1024."""
     if isinstance(value, str) and re.fullmatch(r"0[xX][0-9a-fA-F]{1,12}", value.strip()):
         value = int(value, 16)
     size = _scaled(value, _BYTES)
@@ -42,7 +42,7 @@ def parse_size(value: object) -> int:
 
 
 def parse_seconds(value: object) -> float:
-    """Seconds. The unit is required, since a bare 90 could be milliseconds or minutes."""
+    """Returns seconds. The unit is required, since a bare 90 could be milliseconds or minutes."""
     seconds = _scaled(value, _SECONDS)
     if seconds is None:
         raise ValueError(f"{value!r} is not a time: write it with a unit, as 90ms, 20min or 8h.")
@@ -50,11 +50,20 @@ def parse_seconds(value: object) -> float:
 
 
 def parse_hertz(value: object) -> int:
-    """Hertz. A bare number must be plainly in hertz, since a bare 80 could be either."""
+    """Returns hertz. A bare number must be plainly in hertz, since a bare 80 could be either."""
     hertz = _scaled(value, _HERTZ | {"": 1})
     if hertz is None or hertz < 10_000:
         raise ValueError(f"{value!r} is not a clock rate: write it with a unit, as 80MHz.")
     return round(hertz)
+
+
+def parse_accuracy(value: object) -> float:
+    """Returns percent. A bare number below 1 is a share, since nobody asks for less than 1%."""
+    match = re.fullmatch(r"(\d{1,3}(?:[.,]\d+)?|\.\d+) ?(%?)", " ".join(str(value).split()))
+    number = float(match[1].replace(",", ".")) if match else 0
+    if not match or not 0 < number <= 100 or (number == 1 and not match[2]):
+        raise ValueError(f"{value!r} is not an accuracy: write it as a percentage, such as 85%.")
+    return round(100 * number, 9) if number < 1 and not match[2] else number
 
 
 def format_hertz(hertz: float) -> str:

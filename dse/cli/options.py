@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
+import functools
+import inspect
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from dse.objectives import OBJECTIVES
 
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `dse run` wrote.")]
 Model = Annotated[
@@ -22,7 +26,6 @@ Updates = Annotated[
 MaxSram = Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 48k or 28000.")]
 MaxFlash = Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 512k or 1M.")]
 MaxLatency = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 90ms.")]
-MinAccuracy = Annotated[str | None, typer.Option(metavar="PERCENT", help="Such as 85%.")]
 RequireMeasured = Annotated[
     bool, typer.Option("--require-measured", help="Refuse latency that no real board measured.")
 ]
@@ -59,8 +62,29 @@ Levels = Annotated[
 ]
 
 
+def with_limit_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command that takes `**limits` an option for each objective."""
+    *own, _ = inspect.signature(command).parameters.values()
+    limits = [
+        inspect.Parameter(
+            each.option,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                str | None,
+                typer.Option(metavar=each.quantity.name.upper(), help=f"Such as {each.example}."),
+            ],
+        )
+        for each in OBJECTIVES.values()
+    ]
+    changed: Any = functools.wraps(command)(lambda **options: command(**options))
+    changed.__signature__ = inspect.Signature([*own, *limits])
+    changed.__annotations__ = {each.name: each.annotation for each in (*own, *limits)}
+    return changed  # type: ignore[no-any-return]
+
+
 def spread_updates(arguments: Sequence[str]) -> list[str]:
-    """`-u a=1 b=2` as `-u a=1 -u b=2`, since Typer gives an option one value."""
+    """Rewrites `-u a=1 b=2` as `-u a=1 -u b=2`, since Typer gives an option one value."""
     spread: list[str] = []
     updating = False
     for position, argument in enumerate(arguments):

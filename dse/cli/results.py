@@ -8,13 +8,10 @@ import typer
 from dse.cli.options import (
     Force,
     Json,
-    MaxFlash,
-    MaxLatency,
-    MaxSram,
-    MinAccuracy,
     Out,
     RequireMeasured,
     RunPath,
+    with_limit_options,
 )
 from dse.cli.warned import plain_warnings
 from dse.tables import leaderboard_table, quoted
@@ -49,14 +46,12 @@ def leaderboard(
         typer.echo(compare_runs(runs))
 
 
+@with_limit_options
 def pick(
     path: RunPath,
-    max_sram: MaxSram = None,
-    max_flash: MaxFlash = None,
-    max_latency: MaxLatency = None,
-    min_accuracy: MinAccuracy = None,
     require_measured: RequireMeasured = False,
     as_json: Json = False,
+    **limits: str | None,
 ) -> None:
     """Choose the fastest trial within the limits.
 
@@ -68,13 +63,7 @@ def pick(
 
     run = load_run(path)
     with plain_warnings():
-        row = run.pick(
-            max_sram=max_sram,
-            max_flash=max_flash,
-            max_latency=max_latency,
-            min_accuracy=min_accuracy,
-            require_measured=require_measured,
-        )
+        row = run.pick(require_measured=require_measured, **limits)
     typer.echo(json_of(row) if as_json else leaderboard_table([row]))
     if not as_json:
         command = f"dse export {quoted(path)} --trial {row['trial']} -o DIR"
@@ -82,17 +71,15 @@ def pick(
         typer.echo("\n".join(lines), err=True)
 
 
+@with_limit_options
 def export(
     path: RunPath,
     out: Out,
     trial: Annotated[int | None, typer.Option(metavar="N", help="This trial.")] = None,
-    max_sram: MaxSram = None,
-    max_flash: MaxFlash = None,
-    max_latency: MaxLatency = None,
-    min_accuracy: MinAccuracy = None,
     require_measured: RequireMeasured = False,
     name: Annotated[str, typer.Option(help="The prefix of files, functions and macros.")] = "model",
     force: Force = False,
+    **limits: str | None,
 ) -> None:
     """Write the C library of a trial: the very files that were run.
 
@@ -104,15 +91,7 @@ def export(
     run = load_run(path)
     with plain_warnings():
         row = run.export(
-            out,
-            trial=trial,
-            max_sram=max_sram,
-            max_flash=max_flash,
-            max_latency=max_latency,
-            min_accuracy=min_accuracy,
-            require_measured=require_measured,
-            name=name,
-            force=force,
+            out, trial=trial, require_measured=require_measured, name=name, force=force, **limits
         )
     typer.echo(f"{leaderboard_table([row])}\n\nWrote {out}. Start with {out / f'{name}.h'}.")
     over = [f"Warning: it is past the experiment's limits: {row['error']}."] if row["error"] else []

@@ -115,7 +115,7 @@ def verify(
 
     hardware = load_hardware(board) if board else None
     images = ImageOptions.from_options(resize, mean, std, pixels, levels)
-    updates, asked = parse_updates(update or ()), Limits.from_options(max_sram)
+    updates, asked = parse_updates(update or ()), Limits.from_options(max_sram=max_sram)
     shapes, state = parse_shapes(input_shape), state_option(updates)
     read = [Path(model), *(calibration or ()), *(inputs or ()), *filter(None, (config, farm))]
     protect_inputs([out] if out else [], read)

@@ -70,7 +70,7 @@ def compile(
     With only `max_latency` it is the smallest. `config` is an export's `config.yaml`, whose board,
     clock and limits hold again unless others are given. `updates` has the dotted keys of `-u`.
     """
-    asked = Limits.from_options(max_sram, max_flash, max_latency)
+    asked = Limits.from_options(max_sram=max_sram, max_flash=max_flash, max_latency=max_latency)
     allowed_growth = None if max_growth is None else parse_growth(max_growth)
     named, clock_hz = None if board is None else load_hardware(board), _hertz(clock)
     samples = None if calibration is None else _samples(calibration)

@@ -7,7 +7,7 @@ from dse_base.units import format_limit
 
 # The least firmware that boots and calls a model: a vector table, start-up code with newlib-nano's
 # initialisation, a clock set-up and `main`; and their data, their stack and one exception's frame.
-BOOT = Limits(sram=1024, flash=2048)
+BOOT = Limits.from_options(max_sram=1024, max_flash=2048)
 MEMORIES = {"sram": "SRAM", "flash": "flash"}
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from dse.convert.calibration import Channels
-from dse.convert.kinds import ELEMENTWISE, FLOAT_ONLY
+from dse.convert.kinds import ELEMENTWISE, in_float
 from dse.convert.network import REAL, Layer, Network, Tensor, floats
 
 _SMALLEST = float(np.finfo(np.float32).tiny)
@@ -21,8 +21,7 @@ _ERF_TERMS = (1.12814338, 0.10408119, -0.00178647)
 _ERF_LIMIT = 4.0
 
 
-def form_islands(network: Network, also: Collection[str] = ()) -> None:
-    """`also` names more operators that must run in float."""
+def form_islands(network: Network) -> None:
     _split_divisions(network)
     sources = _sources(network)
     producers = {layer.output: layer for layer in network.layers}
@@ -37,7 +36,7 @@ def form_islands(network: Network, also: Collection[str] = ()) -> None:
         members = [layer]
         if layer.output in sources and layer.output in leaving:
             members = sorted(_function_of(layer, sources, producers), key=order.__getitem__)
-        if _needs_float(members, {*FLOAT_ONLY, *also}):
+        if _needs_float(members, in_float(network.dtype)):
             _add_island(network, members)
         else:
             network.layers.append(layer)

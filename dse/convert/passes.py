@@ -5,7 +5,7 @@ import numpy as np
 from dse.convert import affines, sequences, widths
 from dse.convert.editing import Editor, apply, drop_unused
 from dse.convert.islands import form_islands
-from dse.convert.kinds import TAKES_ACTIVATION
+from dse.convert.kinds import KINDS
 from dse.convert.network import (
     REAL,
     Layer,
@@ -42,7 +42,7 @@ def simplify(network: Network) -> None:
     ):
         apply(network, rewrite)
     find_loops(network)
-    form_islands(network, widths.IN_FLOAT if network.dtype == "int16" else ())
+    form_islands(network)
     drop_unused(network)
     affines.spell_out_affines(network)
     for rewrite in (_fuse_clip, _adopt_scale, _pad_with_zeros):
@@ -131,7 +131,7 @@ def _fuse_clip(editor: Editor, layer: Layer) -> None:
     producer = editor.producers.get(tensor)
     if not producer or editor.uses[tensor] != 1:
         return
-    if producer.kind not in TAKES_ACTIVATION and producer.kind != "CLIP":
+    if not KINDS[producer.kind].takes_activation and producer.kind != "CLIP":
         return
     if before := tensor.quantization:
         # The scale in between can go only if it saturates nothing that the next one keeps.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Mapping
 
-from dse.convert.kinds import KEEP_SCALE, REARRANGE
+from dse.convert.kinds import KEEP_SCALE, KINDS
 from dse.convert.network import (
     ACTIVATIONS,
     REAL,
@@ -18,14 +18,6 @@ from dse.convert.network import (
 Scales = dict[Tensor, Quantization]
 
 _JOINS = ("CONCATENATION", "MAXIMUM", "MINIMUM")
-_FIXED = {
-    ("SOFTMAX", "int8"): Quantization(1 / 256, -128),
-    ("LOGISTIC", "int8"): Quantization(1 / 256, -128),
-    ("TANH", "int8"): Quantization(1 / 128, 0),
-    ("L2_NORMALIZATION", "int8"): Quantization(1 / 128, 0),
-    ("LOG_SOFTMAX", "int8"): Quantization(16 / 256, 127),
-    **{(k, "int16"): Quantization(1 / 32768, 0, "int16") for k in ("SOFTMAX", "LOGISTIC", "TANH")},
-}
 
 
 def fixed_scale(layer: Layer, dtype: str) -> Quantization | None:
@@ -35,7 +27,8 @@ def fixed_scale(layer: Layer, dtype: str) -> Quantization | None:
     if layer.kind in ("GATHER", "GATHER_ND") and (table := layer.inputs[0]).data is not None:
         # Calibration does not see every row of an embedding.
         return Quantization.covering(table.data.min(), table.data.max(), dtype)
-    return _FIXED.get((layer.kind, dtype))
+    fixed = KINDS[layer.kind].fixed_scales.get(dtype)
+    return Quantization(*fixed, dtype) if fixed else None
 
 
 def _keeps_scale(layer: Layer) -> bool:
@@ -58,7 +51,8 @@ def known_scales(network: Network) -> Scales:
     uses = network.uses()
     for layer in reversed(network.layers):
         # Saturating before these gives what saturating after them does.
-        if layer.kind in {*REARRANGE, "MAX_POOL_2D"} and layer.output in scales:
+        commutes = KINDS[layer.kind].values == "rearranged" or layer.kind == "MAX_POOL_2D"
+        if commutes and layer.output in scales:
             for tensor in layer.activations:
                 if uses[tensor] == 1:
                     scales.setdefault(tensor, scales[layer.output])

@@ -2,17 +2,14 @@
 
 import math
 
+from dse.convert.kinds import KINDS
 from dse.convert.network import ACTIVATIONS, REAL, UNBOUNDED, Layer, Network, floats
-
-# TFLite has no int16 form of these. The first run in float; the others on int8 values.
-IN_FLOAT = ("HARD_SWISH", "ELU", "GELU", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH")
-IN_INT8 = ("LOG_SOFTMAX", "L2_NORMALIZATION", "ARG_MAX", "ARG_MIN")
 
 
 def widen(network: Network) -> None:
     layers, network.layers = network.layers, []
     for layer in layers:
-        if layer.kind in IN_INT8:
+        if KINDS[layer.kind].among_int16 == "int8":
             _add_narrow(network, layer)
         elif layer.output.dtype != REAL:
             network.layers.append(layer)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dse.convert.kinds import KEEP_SCALE, TAKES_ACTIVATION, WEIGHT_AXIS
+from dse.convert.kinds import KEEP_SCALE, KINDS, WEIGHT_AXIS
 from dse.convert.network import (
     ACTIVATIONS,
     REAL,
@@ -26,17 +26,6 @@ from dse.tflite.writer import Writer
 
 DESCRIPTION = "Written by dse convert"
 _HALF_INT32 = 1 << 30
-# The first version of each operator that has int8; 2 for the others.
-_INT8_VERSIONS = {
-    "CONV_2D": 3,
-    "DEPTHWISE_CONV_2D": 3,
-    "FULLY_CONNECTED": 5,
-    "TRANSPOSE_CONV": 4,
-    "RESIZE_BILINEAR": 3,
-    "RESIZE_NEAREST_NEIGHBOR": 3,
-    **dict.fromkeys(("RESHAPE", "HARD_SWISH", "PRELU", "LEAKY_RELU", "ELU"), 1),
-}
-_TYPE_OPTIONS = {"ARG_MAX": {"output_type": "int32"}, "ARG_MIN": {"output_type": "int32"}}
 
 
 @dataclass(frozen=True)
@@ -77,7 +66,7 @@ class _File(Writer):
         if kind == "TRANSPOSE_CONV":
             shape = self.shared("output_shape", np.array(layer.output.shape, np.int32))
             inputs = [shape, inputs[1], inputs[0], inputs[2]]
-        options: dict[str, Any] = layer.options | _TYPE_OPTIONS.get(kind, {}) | more
+        options: dict[str, Any] = {**layer.options, **KINDS[kind].options, **more}
         self.operator(kind, inputs, [output], **options)
 
     def add_unquantized(self, layer: Layer, limits: Range) -> int:
@@ -145,8 +134,8 @@ def write_quantized(
         activation = _activation(layer.clip, scale)
         if kind == "CLIP":
             kind = activation.upper() if activation in ("relu", "relu6") else "QUANTIZE"
-        more: dict[str, Any] = {"version": _INT8_VERSIONS.get(kind, 2)}
-        if kind in TAKES_ACTIVATION:
+        more: dict[str, Any] = {"version": KINDS[kind].version}
+        if KINDS[kind].takes_activation:
             more["fused_activation_function"] = activation
         if kind in ("ADD", "SUB") and network.dtype == "int16":
             more["pot_scale_int16"] = False

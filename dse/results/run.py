@@ -68,11 +68,8 @@ class Run:
     def pick(
         self,
         *,
-        max_sram: int | str | None = None,
-        max_flash: int | str | None = None,
-        max_latency: str | None = None,
-        min_accuracy: float | str | None = None,
         require_measured: bool = False,
+        **limits: float | str | None,
     ) -> dict[str, Any]:
         """The leaderboard row of the fastest trial within the limits.
 
@@ -80,7 +77,7 @@ class Run:
         measured trials, only those count. Of modelled ones, those come first that leave the
         model's error as headroom before a latency limit.
         """
-        asked = Limits.from_options(max_sram, max_flash, max_latency, min_accuracy)
+        asked = Limits.from_options(**limits)
         rows = self.rows()
         if asked.accuracy and not self.manifest.recipes:
             raise InputError(
@@ -104,24 +101,15 @@ class Run:
         out: str | Path,
         *,
         trial: int | None = None,
-        max_sram: int | str | None = None,
-        max_flash: int | str | None = None,
-        max_latency: str | None = None,
-        min_accuracy: float | str | None = None,
         require_measured: bool = False,
         name: str = DEFAULT_NAME,
         force: bool = False,
+        **limits: float | str | None,
     ) -> dict[str, Any]:
         """Write the C library of a trial, or of what `pick` gives, and return its row."""
-        asked = Limits.from_options(max_sram, max_flash, max_latency, min_accuracy)
+        asked = Limits.from_options(**limits)
         if trial is None:
-            row = self.pick(
-                max_sram=max_sram,
-                max_flash=max_flash,
-                max_latency=max_latency,
-                min_accuracy=min_accuracy,
-                require_measured=require_measured,
-            )
+            row = self.pick(require_measured=require_measured, **limits)
         elif asked:
             raise InputError("Give --trial or limits, not both.")
         else:

@@ -1,30 +1,104 @@
 """The values that an experiment allows each knob, checked against what the model allows."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from types import NoneType
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 import codegen
-from codegen.config import Config, InputOptions, OptLevel
+from codegen.config import BUILD_KNOBS, KNOBS, Config
 from codegen.errors import ConfigError
 from codegen.kernels import RETIRED_VARIANTS
 
 Runs = tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True)
-class Choices:
-    """None stands for every legal value. Layers that a mapping leaves out are searched."""
+def _field(name: str) -> tuple[Any, Any]:
+    """A searched knob takes a list of the Config's values, and a fixed one takes one value."""
+    knob, field = KNOBS[name], Config.model_fields[name]
+    if knob.kind == "fixed":
+        return field.annotation, Field(field.default, description=knob.about)
+    kinds = tuple(kind for kind in get_args(field.annotation) if kind is not NoneType)
+    kind: Any = Union[kinds] if field.default is None else field.annotation  # noqa: UP007
+    listed = Annotated[tuple[kind, ...], BeforeValidator(partial(_as_choices, name))]
+    description = f"{knob.about} Give {knob.expected}."
+    if knob.every:
+        return listed, Field((field.default,), description=description)
+    return listed | None, Field(None, description=description)
 
-    n_patches: tuple[int, ...] | None = None
-    split_index: tuple[int, ...] | None = None
-    inplace: tuple[bool | dict[int, bool], ...] | None = None
-    kernels: tuple[Literal["auto", "portable"] | dict[int, str], ...] | None = None
-    streams: tuple[Literal["auto", "none"] | Runs, ...] | None = None
-    opt_level: tuple[OptLevel, ...] = ("O2",)
-    arena_region: tuple[str | None, ...] = (None,)
-    input: InputOptions = InputOptions()  # noqa: RUF009 (frozen)
-    prune: bool = True
+
+def _as_choices(name: str, value: Any) -> tuple[Any, ...]:
+    single = not isinstance(value, list | tuple) or (name == "streams" and _is_runs(value))
+    choices: list[Any] = []
+    for written in [value] if single else value:
+        if (choice := _value(name, written)) not in choices:
+            choices.append(choice)
+    if not choices:
+        raise ValueError("the list is empty: give a value, or leave the key out to search it.")
+    return tuple(choices)
+
+
+def _is_runs(value: Any) -> bool:
+    """Tells `[[2, 4], [5, 8]]`, one value, from `[none, [[2, 4]]]`, a list of values."""
+    return all(
+        isinstance(run, list | tuple) and run and not isinstance(run[0], list | tuple)
+        for run in value
+    )
+
+
+def _value(name: str, written: Any) -> Any:
+    if written is None:
+        raise ValueError("the list has an empty item: remove it.")
+    tidied = KNOBS[name].tidy(written.strip()) if isinstance(written, str) else written
+    try:
+        value = getattr(with_todays_variants(Config.from_dict({name: tidied})), name)
+    except ConfigError as error:
+        raise ValueError(str(error).removeprefix(f"{name} ")) from None
+    if isinstance(written, bool) and not isinstance(value, bool):
+        raise ValueError(f"{str(written).lower()} is not a number: give a whole number.")
+    return value
+
+
+if TYPE_CHECKING:
+
+    class _Fields(BaseModel):
+        def __getattr__(self, knob: str) -> Any: ...
+else:
+    _Fields = create_model("_Fields", **{name: _field(name) for name in KNOBS if name != "input"})
+
+
+class Choices(_Fields):
+    """A knob left out is searched, a single value pins it, and a list gives its choices."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {key: item for key, item in value.items() if item is not None or key not in KNOBS}
+
+    @property
+    def builds(self) -> dict[str, tuple[Any, ...]]:
+        """The values of each `build` knob."""
+        return {name: getattr(self, name) or (getattr(Config(), name),) for name in BUILD_KNOBS}
+
+    @property
+    def usual_build(self) -> dict[str, Any]:
+        """For each `build` knob, its default if that is among the choices, and else the first."""
+        usual = Config().build()
+        return {
+            k: usual[k] if usual[k] in values else values[0] for k, values in self.builds.items()
+        }
+
+    def widest(self, **known: tuple[Any, ...]) -> "Choices":
+        """Returns the choices of every point that the fixed knobs allow."""
+        fixed = {name: value for name, value in self if KNOBS[name].kind == "fixed"}
+        every = {name: knob.every for name, knob in KNOBS.items() if knob.every}
+        return Choices.model_validate(fixed | every | known)
 
 
 def check_choices(choices: Choices, knobs: codegen.Knobs) -> None:
@@ -71,7 +145,7 @@ def check_choices(choices: Choices, knobs: codegen.Knobs) -> None:
 
 
 def with_todays_variants(config: Config) -> Config:
-    """`config` with each retired variant replaced by its successor."""
+    """Returns `config` with each retired variant replaced by its successor."""
     if not isinstance(config.kernels, dict):
         return config
     return config.replace(
@@ -80,13 +154,13 @@ def with_todays_variants(config: Config) -> Config:
 
 
 def patch_stage(layers: Sequence[codegen.LayerPlan], split_index: int) -> tuple[int, ...]:
-    """The operators that run patch by patch. PAD and QUANTIZE are among them, but not counted."""
+    """Returns the operators that run in patches. PAD and QUANTIZE are among them, uncounted."""
     counted = [n for n, x in enumerate(layers) if x.operator not in ("PAD", "PADV2", "QUANTIZE")]
     return tuple(x.index for x in layers[: counted[split_index - 1] + 1]) if split_index else ()
 
 
 def format_ranges(numbers: Iterable[int]) -> str:
-    """Such as `0-3, 5, 8-9`."""
+    """Returns text such as `0-3, 5, 8-9`."""
     runs: list[list[int]] = []
     for number in sorted(numbers):
         if runs and runs[-1][1] == number - 1:

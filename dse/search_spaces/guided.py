@@ -20,9 +20,8 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from dse.objectives import Objectives
 from dse.search_spaces.candidate import Candidate
-from dse.search_spaces.hypervolume import Points, hypervolume, improvements, non_dominated
+from dse.search_spaces.fronts import Objectives, Points, hypervolume, improvements, non_dominated
 from dse.search_spaces.prediction import Point, Predictor
 from dse.search_spaces.samplers import SpaceSampler
 from dse.search_spaces.space import Space

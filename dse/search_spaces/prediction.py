@@ -9,10 +9,9 @@ import numpy as np
 import codegen
 from codegen.config import Config
 from codegen.errors import ConfigError, NoFitError
-from dse.objectives import Objectives
 from dse.search_spaces.candidate import Candidate, Kernel
 from dse.search_spaces.corrections import Corrections
-from dse.search_spaces.hypervolume import Points
+from dse.search_spaces.fronts import Objectives, Points
 from dse.search_spaces.space import Params, Space
 
 _MODES = ("whole", "rows", "patches")
@@ -27,7 +26,7 @@ class Point(NamedTuple):
 
 def setting_of(board: str, config: Config) -> str:
     """Everything beside the kernel itself that a layer's time depends on."""
-    return f"{board} {config.opt_level} {config.arena_region}"
+    return " ".join([board, *map(str, config.build().values())])
 
 
 class Predictor:
@@ -36,10 +35,9 @@ class Predictor:
         self._space, self._board, self._objectives = space, board, objectives
         self._flash = "flash" in objectives.names
         self._flash_ratios: dict[str, float] = {}  # built over estimated, by opt_level
-        choices = space.choices
+        builds = space.choices.builds
         self._builds = [
-            {"opt_level": level, "arena_region": region}
-            for level, region in itertools.product(choices.opt_level, choices.arena_region)
+            dict(zip(builds, v, strict=True)) for v in itertools.product(*builds.values())
         ]
         layers = space.layers
         self._kernels = [
@@ -104,7 +102,8 @@ class Predictor:
         self, base: Candidate, optimism: float = 0, no_doubt: Collection[Kernel] = ()
     ) -> Point | None:
         """`base`'s schedule with the kernels that are now predicted fastest in as little SRAM."""
-        pins = [s for s in self._space.choices.kernels or ({},) if isinstance(s, dict)]
+        settings: Sequence[object] = self._space.choices.kernels or ({},)
+        pins = [setting for setting in settings if isinstance(setting, dict)]
         if not pins:
             return None
         template = base.config.model_copy(update={"kernels": pins[0]})

@@ -2,7 +2,7 @@
 
 | parameter | values |
 |---|---|
-| `n_patches`, `split_index`, `opt_level`, `arena_region` | the knob's own |
+| `n_patches`, `split_index`, and each `build` knob | the knob's own |
 | `inplace`, `kernels`, `streams` | which of the experiment's listed settings holds |
 | `inplace.N`, `kernels.N` | the choice for operator N, where that setting leaves it open |
 | `streams.N` | operator N runs `whole`, is the `first` of a stream, or the `next` in one |
@@ -18,7 +18,7 @@ from typing import Any
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
 import codegen
-from codegen.config import Config
+from codegen.config import Config, InputOptions
 from codegen.errors import ConfigError, NoFitError
 from dse.search_spaces.candidate import Bounds, Candidate
 from dse.search_spaces.choices import Choices, Runs, check_choices, patch_stage
@@ -34,13 +34,14 @@ class Space:
         choices: Choices,
         bounds: Bounds | None = None,
         targets: Mapping[str, Target] | None = None,
+        input_options: InputOptions | None = None,
     ) -> None:
         """`targets` are by arena region, the usual one first."""
         self._targets = targets or {}
         self.graph, self.choices, self.bounds = graph, choices, bounds or Bounds()
-        self._base = Config(input=choices.input, prune=choices.prune)
-        self.knobs = codegen.knobs(graph, self._base, target=self.target(self._base))
-        usual = self.fill(self._base)
+        self.base = Config(input=input_options or InputOptions(), prune=choices.prune)
+        self.knobs = codegen.knobs(graph, self.base, target=self.target(self.base))
+        usual = self.fill(self.base)
         self.layers, self.usual_flash_bytes = usual.layers, usual.flash_bytes
         self.hopeful_bounds = self.bounds.hopeful(usual.stack_bytes)
         self._adopted: dict[tuple[Any, ...], codegen.Plan] = {}
@@ -131,8 +132,8 @@ class Space:
                 }
         if knobs["streams"] == "auto":
             knobs["streams"] = self._decode_streams(chosen, split) or "none"
-        whole = {knob: chosen[knob] for knob in ("opt_level", "arena_region")}
-        return self._base.model_copy(
+        whole = {knob: chosen[knob] for knob in self.choices.builds}
+        return self.base.model_copy(
             update={"n_patches": n_patches, "split_index": split} | whole | knobs
         )
 
@@ -140,7 +141,7 @@ class Space:
         """The point nearest to a pinned Config, which the planner may have made from `template`."""
         wanted: Params = {
             knob: getattr(config, knob)
-            for knob in ("n_patches", "split_index", "opt_level", "arena_region")
+            for knob in ("n_patches", "split_index", *self.choices.builds)
         }
         for knob, settings in self._settings.items():
             value, origin = getattr(config, knob), getattr(template or config, knob)
@@ -179,7 +180,7 @@ class Space:
             patches, *(settings.values() for settings in self._settings.values())
         ):
             knobs = dict(zip(self._settings, settings, strict=True))
-            yield self._base.model_copy(update={"n_patches": count, "split_index": split} | knobs)
+            yield self.base.model_copy(update={"n_patches": count, "split_index": split} | knobs)
 
     def _list_values(self) -> dict[str, Sequence[Any]]:
         knobs, choices = self.knobs, self.choices
@@ -188,8 +189,7 @@ class Space:
         values: dict[str, Sequence[Any]] = {
             "n_patches": choices.n_patches or range(1, most + 1),
             **{knob: tuple(settings) for knob, settings in self._settings.items()},
-            "opt_level": choices.opt_level,
-            "arena_region": choices.arena_region,
+            **choices.builds,
             "split_index": splits if most > 1 and choices.n_patches != (1,) else (0,),
         }
         if "auto" in self._settings["streams"]:

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import codegen
 from dse.results.export import Layout
 from dse.results.export.usage import SelfTests, Usage
 from dse.results.report import write_views
 from dse.results.runs.leaderboard import Row, front_of, row_of
-from dse.results.runs.records import Detail, Record, describe_inplace
+from dse.results.runs.records import Detail, Record
 from dse.search_spaces.space import Space
 from dse.stepping import Feeding
 from dse.study.evaluator import Result
@@ -62,12 +63,7 @@ class Journal:
             **{name: getattr(measurement, name) for name in (*figures, "stack_bytes") if ran},
             arena_bytes=work.plan.arena_bytes,
             predicted_cycles=round(work.plan.cycles),
-            n_patches=config.n_patches or 1,
-            split_index=config.split_index or 0,
-            inplace=describe_inplace(config),
-            streams=len(config.streams) if isinstance(config.streams, tuple) else 0,
-            opt_level=config.opt_level,
-            arena_region=config.arena_region or "",
+            **dict[str, Any](config.cells()),
             station=measurement.station,
             error=" ".join((measurement.error or result.difference or "").split())[:500],
             config_key=work.config_key,

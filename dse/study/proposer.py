@@ -12,9 +12,9 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 import codegen
 from codegen.config import Config
-from dse.objectives import Objectives
 from dse.results.runs.folder import digests_of
 from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.guided import LAYER_CYCLES
 from dse.search_spaces.space import Params, Space
 
@@ -210,5 +210,5 @@ class Proposer:
 
 def code_key(config: Config, sources: dict[str, str]) -> str:
     """Two Configs with the same C, flags and placement are one point."""
-    build = [digests_of(sources), config.opt_level, config.arena_region]
+    build = [digests_of(sources), *config.build().values()]
     return hashlib.sha256(json.dumps(build, sort_keys=True).encode()).hexdigest()[:20]

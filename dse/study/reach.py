@@ -35,17 +35,16 @@ def planned_builds(space: Space) -> list[Params]:
 def _fastest(space: Space, bounds: Bounds, refusals: list[Exception]) -> _Build | None:
     """In the first region that has room, which is the board's usual one unless that is full."""
     choices = space.choices
-    level = "O2" if "O2" in choices.opt_level else choices.opt_level[0]
 
     def builds(region: str | None) -> Iterator[_Build]:
         for part in space.templates():
-            template = part.model_copy(update={"opt_level": level, "arena_region": region})
+            template = part.model_copy(update=choices.usual_build | {"arena_region": region})
             try:
                 yield space.fill(template, bounds.max_sram(template), bounds.flash_bytes), template
             except (NoFitError, ConfigError) as refusal:
                 refusals.append(refusal)
 
-    for region in choices.arena_region:
+    for region in choices.builds["arena_region"]:
         if best := min(builds(region), key=lambda build: build[0].cycles, default=None):
             return best
     return None

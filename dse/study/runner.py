@@ -15,10 +15,10 @@ from optuna.samplers import BaseSampler
 import codegen
 import hil
 from dse.errors import NoResultError
-from dse.objectives import Objectives
 from dse.results.run import Run, load_run
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.records import ORIGINAL, Record
+from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.guided import GuidedSampler
 from dse.search_spaces.samplers import blind_sampler
 from dse.study import starting_points

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import boards
 import codegen
 import hil
-from codegen.config import Config
+from codegen.config import Config, InputOptions
 from dse.compiling.chip import Hardware, load_hardware
 from dse.compiling.room import usual_room, whole_room
 from dse.errors import InputError
@@ -70,15 +69,14 @@ def prepare(experiment: Experiment) -> Setup:
         accept_loss=experiment.accept_loss,
     )
     targets = {region: board.target(clock_hz, region) for region in board.regions}
-    knobs: dict[str, Any] = dict(experiment.space, arena_region=regions, input=experiment.input)
-    choices = Choices(**knobs)
+    choices = experiment.space.model_copy(update={"arena_region": regions})
     bounds = Bounds(
         sram_bytes={region: limits.tightened(rooms[region].sram).sram or 0 for region in regions},
         flash_bytes=limits.tightened(flash=rooms[regions[0]].flash).flash,
         cycles=limits.latency and limits.latency * clock_hz,
         clock_hz=clock_hz,
     )
-    space_of = partial(_space, choices, bounds, {region: targets[region] for region in regions})
+    space_of = partial(_space, choices, bounds, {r: targets[r] for r in regions}, experiment.input)
     space = space_of(model)
     check_of = partial(Check, seed=experiment.search.seed)
     if inputs := experiment.inputs:
@@ -118,12 +116,7 @@ def prepare(experiment: Experiment) -> Setup:
         baseline=plan_baseline(space),
         architecture=architecture_of(model.data),
     )
-    everything = Choices(
-        opt_level=("O2", "Os", "O3"),
-        arena_region=tuple(board.regions),
-        input=experiment.input,
-        prune=experiment.space.prune,
-    )
+    everything = choices.widest(arena_region=tuple(board.regions))
     return Setup(
         experiment=experiment,
         model=model,
@@ -134,7 +127,7 @@ def prepare(experiment: Experiment) -> Setup:
         check_of=check_of,
         space=space,
         space_of=space_of,
-        whole_space=Space(model.graph, everything, targets=targets),
+        whole_space=Space(model.graph, everything, None, targets, experiment.input),
         manifest=manifest,
         evaluation=evaluation,
     )
@@ -150,14 +143,20 @@ def for_recipe(setup: Setup, label: str, tflite: bytes) -> Setup:
         model=model,
         check=setup.check_of(tflite),
         space=setup.space_of(model),
-        whole_space=Space(model.graph, setup.whole_space.choices, targets=identity.targets),
+        whole_space=Space(
+            model.graph, setup.whole_space.choices, None, identity.targets, identity.input
+        ),
     )
 
 
 def _space(
-    choices: Choices, bounds: Bounds, targets: Mapping[str, Target], model: ModelSource
+    choices: Choices,
+    bounds: Bounds,
+    targets: Mapping[str, Target],
+    options: InputOptions,
+    model: ModelSource,
 ) -> Space:
-    return Space(model.graph, choices, bounds, targets)
+    return Space(model.graph, choices, bounds, targets, options)
 
 
 def _regions(experiment: Experiment, board: boards.Board, timing: hil.Timing) -> tuple[str, ...]:

@@ -110,12 +110,8 @@ def start_from(proposer: Proposer, earlier: Run) -> None:
 
 
 def _plan_standard(space: Space, standard: Config) -> codegen.Plan | None:
-    choices = space.choices
-    level = "O2" if "O2" in choices.opt_level else choices.opt_level[0]
-    config = standard.model_copy(
-        update={"input": choices.input, "prune": choices.prune, "opt_level": level}
-        | {"arena_region": choices.arena_region[0]}
-    )
+    fixed = space.base.model_dump(include={"prune"}) | {"input": space.base.input}
+    config = standard.model_copy(update=fixed | space.choices.usual_build)
     try:
         return space.fill(config)
     except ConfigError:

@@ -14,11 +14,11 @@ from optuna.exceptions import DuplicatedStudyError
 from optuna.trial import TrialState, create_trial
 
 from dse.errors import InputError
-from dse.objectives import Objectives
 from dse.results.runs.folder import STUDY_NAME, RunFolder
 from dse.results.runs.leaderboard import row_of
 from dse.results.runs.records import ORIGINAL, Detail, Manifest, Record
 from dse.results.runs.storage import Storage, as_os_errors
+from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.space import Space
 from dse.study.experiment import Experiment, dump_experiment
 from dse.tables import quoted

@@ -10,7 +10,7 @@ import numpy as np
 
 import codegen
 from dse.search_spaces.candidate import Candidate, config_key
-from dse.search_spaces.hypervolume import Points, hypervolume, non_dominated
+from dse.search_spaces.fronts import Points, hypervolume, non_dominated
 from dse.study.experiment.schema import Search
 from dse.study.proposer import Proposal
 from dse.study.runner import make_proposer

@@ -55,7 +55,7 @@ class Disassembly:
 
     def _walk(self, entry: int, skipped: frozenset[int]) -> int:
         reached: dict[int, int] = {}
-        pending, switches, deepest = [(entry, 0)], [], 0
+        pending, switches, deepest = [(entry, 0)], list[tuple[int, int]](), 0
         while pending or (pending := self._unreached_case(switches, reached)):
             address, depth = pending.pop()
             if address not in self._steps or address in skipped:

@@ -1,5 +1,6 @@
 """Seeded builds of every kind. Some seeds calibrate the sizes, and the others check them."""
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -85,7 +86,7 @@ MODELS = {
 }
 
 
-def seeded_plan(kind, seed, core, opt_level):
+def seeded_plan(kind: str, seed: int, core: str, opt_level: str) -> codegen.Plan:
     """Returns the planner's own choice, or one with a random schedule and kernels."""
     try:
         rng, graph = np.random.default_rng([seed, 1]), codegen.load(MODELS[kind](seed))
@@ -123,7 +124,7 @@ def _computes_in_floats(case_number):
     return any(file.form.endswith(IN_FLOAT) for file in plan.files)
 
 
-def calibrating(round_number):
+def calibrating(round_number: int) -> Iterator[tuple[str, int, str, str]]:
     """Yields the kind, seed, core and level of each build of a round."""
     # The last two groups differ from the first only in floats.
     only_floats = round_number % len(ALIKE) >= 3

@@ -78,7 +78,7 @@ def _layer_file(kernel: Kernel[Any], stage: Stage | None, linked: set[str]) -> F
     layer, mode = kernel.layer, stage.mode if stage else "whole"
     outline = layer_outline(kernel, whole=mode == "whole")
     file = _file(layer.symbol, form_of(kernel), outline, kernel.target, linked)
-    traits, strips = Counter({mode: 1}), len(kernel.work.strips)
+    traits, strips = Counter[str]({mode: 1}), len(kernel.work.strips)
     table_bytes = 8 * strips * (mode == "patches")
     buffers = {f"IN{slot}": t for slot, t in enumerate(layer.inputs)} | {"OUT": layer.output}
     for macro, view in buffers.items():

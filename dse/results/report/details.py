@@ -75,8 +75,7 @@ def describe_knobs(config: Config, int4: Sequence[int] = ()) -> dict[str, str]:
         "patches": f"{count}×{count}, in the first {leading}" if count > 1 else "none",
         "streams": f"operators {', '.join(spans)}" if runs else "none",
         "in place": _in_place(config),
-        "opt_level": config.opt_level,
-        "arena_region": config.arena_region or "the default",
+        **{knob: str(value or "the default") for knob, value in config.build().items()},
         "prune": "yes" if config.prune else "no",
         "input": ", ".join(f"{key} {value}" for key, value in config.input.model_dump().items()),
     }

@@ -2,16 +2,12 @@
 
 import re
 
-KNOBS = {
+from codegen.config import KNOBS
+
+_SPOKEN = {"n_patches": "patches", "inplace": "in place"}
+CHOICES = {
     "int4 weights": "Weights of 4 bits halve a layer's flash, and change the model's answers.",
-    "patches": "The first layers compute their output one rectangle at a time. "
-    "That saves SRAM, but the borders are computed twice.",
-    "streams": "A run of layers goes row by row, so only a few rows of each tensor are in SRAM.",
-    "in place": "A layer's output may overwrite the part of its input that it has finished with.",
-    "opt_level": "The compiler's optimisation: Os for size, and O2 or O3 for speed.",
-    "arena_region": "Which of the chip's SRAMs holds the arena, the model's working memory.",
-    "prune": "Filters whose output never changes are left out. The answers stay the same.",
-    "input": "How the application hands over the model's input.",
+    **{_SPOKEN.get(name, name): knob.about for name, knob in KNOBS.items()},
 }
 
 _KERNEL_WORDS = {

@@ -13,12 +13,12 @@ from dse.results.export.lifecycle import BUFFER_COLOURS
 from dse.results.report.baseline import find_baseline
 from dse.results.report.close_up import close_up
 from dse.results.report.details import Build, describe_build, trial_details
-from dse.results.report.glossary import KNOBS, explain_kernel
+from dse.results.report.glossary import CHOICES, explain_kernel
 from dse.results.runs.captions import caption, caveats
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.leaderboard import EXACT, Row, confirmations, front_of, headroom_for, knee
 from dse.results.runs.records import Manifest
-from dse.search_spaces.hypervolume import hypervolume, non_dominated
+from dse.search_spaces.fronts import hypervolume, non_dominated
 from dse_base.templates import package_templates
 
 _MOST_STEPS = 200  # of the progress curve
@@ -41,7 +41,7 @@ def render_page(
         "knee": knee(ranked)["trial"] if ranked else None,
         "details": details,
         "baseline": baseline,
-        "knobs": KNOBS,
+        "knobs": CHOICES,
         "kernels": {kernel: explain_kernel(kernel) for kernel in kernels},
         "close_up": window and window._asdict(),
         "limits": dict(manifest.limits),

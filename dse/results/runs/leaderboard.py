@@ -6,14 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from codegen.config import Config
 from dse.errors import NoResultError
 from dse.limits import Limits, tightness, wanted_headroom
-from dse.objectives import Objectives
+from dse.objectives import OBJECTIVES
 from dse.results.runs.records import ORIGINAL, Manifest, Record
-from dse.search_spaces.hypervolume import non_dominated
+from dse.search_spaces.fronts import Objectives, non_dominated
 from dse.tables import timing_text
 from dse_base.units import format_size
 
+_USUAL_CELLS = Config().cells()
 # Each column's type. Capitalised integers can be missing, as they are for a failed trial.
 COLUMNS = {
     "trial": "int64",
@@ -25,12 +27,7 @@ COLUMNS = {
     "timing": "str",
     "sram_bytes": "Int64",
     "flash_bytes": "Int64",
-    "n_patches": "int64",
-    "split_index": "int64",
-    "inplace": "str",
-    "streams": "int64",
-    "opt_level": "str",
-    "arena_region": "str",
+    **{knob: "int64" if isinstance(cell, int) else "str" for knob, cell in _USUAL_CELLS.items()},
     "input_delivery": "str",
     "input_type": "str",
     "board": "str",
@@ -51,7 +48,7 @@ COLUMNS = {
     "no_wait_states": "bool",
     "accuracy": "float64",
     "recipe": "str",
-}
+} | {objective.column: objective.quantity.column_type for objective in OBJECTIVES.values()}
 EXACT = ("ok", "over_limit")
 
 Row = dict[str, Any]
@@ -61,20 +58,24 @@ def row_of(record: Record, manifest: Manifest) -> Row:
     """A trial as today's limits judge it, not yet compared with the others."""
     identity, modelled = manifest.identity, record.timing == "modelled"
     recipe = manifest.recipe(record.recipe)
-    row = record.model_dump() | {
-        "state": record.outcome,
-        "pareto": False,
-        "latency_ms": record.cycles and round(record.cycles / identity.clock_hz * 1000, 6),
-        "input_delivery": identity.input.delivery,
-        "input_type": identity.input.type,
-        "board": identity.board,
-        "clock_hz": identity.clock_hz,
-        "compiler": identity.compiler,
-        "cflags": " ".join(identity.cflags),
-        "accuracy": recipe and recipe.accuracy,
-        "rough": modelled and manifest.rough,
-        "no_wait_states": modelled and not identity.has_wait_states,
-    }
+    row = (
+        _USUAL_CELLS
+        | record.model_dump()
+        | {
+            "state": record.outcome,
+            "pareto": False,
+            "latency_ms": record.cycles and round(record.cycles / identity.clock_hz * 1000, 6),
+            "input_delivery": identity.input.delivery,
+            "input_type": identity.input.type,
+            "board": identity.board,
+            "clock_hz": identity.clock_hz,
+            "compiler": identity.compiler,
+            "cflags": " ".join(identity.cflags),
+            "accuracy": recipe and recipe.accuracy,
+            "rough": modelled and manifest.rough,
+            "no_wait_states": modelled and not identity.has_wait_states,
+        }
+    )
     if record.outcome == "exact":
         row["error"] = manifest.limits_for(record.arena_region).describe_excess(row)
         row["state"] = "over_limit" if row["error"] else "ok"
@@ -106,7 +107,7 @@ def frame_of(rows: Sequence[Row]) -> pd.DataFrame:
 def csv_of(rows: Sequence[Row]) -> str:
     """Errors quote names from the model, which a spreadsheet must not take for formulas."""
     frame = frame_of(rows)
-    for column in ("error", "board", "station", "cflags", "compiler", "arena_region"):
+    for column in (name for name, kind in COLUMNS.items() if kind == "str"):
         frame[column] = frame[column].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
     return frame.to_csv(index=False, lineterminator="\n")
 

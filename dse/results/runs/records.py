@@ -116,7 +116,12 @@ class Manifest(_Stored):
 
 
 class Record(_Stored):
-    """A finished trial, kept as its user attributes in `study.db`."""
+    """A finished trial, kept as its user attributes in `study.db`.
+
+    It also holds the cell of each knob that there was when it ran.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     trial: int
     outcome: Literal["exact", "mismatch", "failed"]
@@ -132,11 +137,6 @@ class Record(_Stored):
     stack_bytes: int | None = None
     arena_bytes: int
     predicted_cycles: int
-    n_patches: int
-    split_index: int
-    inplace: str
-    streams: int
-    opt_level: str
     arena_region: str
     station: str
     error: str
@@ -157,11 +157,3 @@ class Detail(_Stored):
     # An exact trial has all that its export needs, unless it is from one of the first two releases.
     usage: Usage | None = None
     selftest: dict[str, str] = {}  # as `sources`
-
-
-def describe_inplace(config: Config) -> str:
-    """`true`, `false`, or how many layers overwrite their input, such as `12 of 40`."""
-    flags = config.inplace.values() if isinstance(config.inplace, dict) else [bool(config.inplace)]
-    if not any(flags) or all(flags):
-        return str(any(flags)).lower()
-    return f"{sum(flags)} of {len(flags)}"

@@ -10,17 +10,16 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from codegen.config import Config, InputOptions, OptLevel
-from codegen.errors import ConfigError
+from codegen.config import KNOBS, InputOptions
 from dse.limits import Limits
 from dse.models.sources import Data
-from dse.objectives import OBJECTIVES, USUAL, Objectives
-from dse.search_spaces.choices import with_todays_variants
+from dse.objectives import OBJECTIVES, USUAL
+from dse.search_spaces.choices import Choices
+from dse.search_spaces.fronts import Objectives
 from dse.tflite.input_shapes import parse_shapes
 from dse_base.validation import Hertz, StoredSeconds
 
@@ -30,9 +29,8 @@ DEFAULT_TRIALS = 40
 if TYPE_CHECKING:
     Objective = str
 else:
-    Objective = Literal[tuple(objective.name for objective in OBJECTIVES)]
+    Objective = Literal[tuple(OBJECTIVES)]
 SamplerName = Literal["guided", "tpe", "nsga2", "random", "grid"]
-Runs = tuple[tuple[int, int], ...]
 
 
 def _not_a_flag(value: object) -> object:
@@ -82,74 +80,6 @@ class Search(_Section):
     @property
     def trial_budget(self) -> int | None:
         return self.trials or (None if self.time else DEFAULT_TRIALS)
-
-
-class SpaceSection(_Section):
-    """A knob left out is searched, a single value pins it, and a list gives its choices."""
-
-    n_patches: tuple[int, ...] | None = Field(
-        default=None, description="Patches a side; 1 means none."
-    )
-    split_index: tuple[int, ...] | None = Field(
-        default=None, description="How many leading layers run patch by patch."
-    )
-    inplace: tuple[bool | dict[int, bool], ...] | None = Field(
-        default=None, description="true, false, or a flag for some operator indices."
-    )
-    kernels: tuple[Literal["auto", "portable"] | dict[int, str], ...] | None = Field(
-        default=None, description="auto, portable, or a variant for some operator indices."
-    )
-    streams: tuple[Literal["auto", "none"] | Runs, ...] | None = Field(
-        default=None,
-        description="auto, none, or runs of operator indices, such as [[2, 4], [5, 8]].",
-    )
-    opt_level: tuple[OptLevel, ...] = Field(default=("O2",), description="O2 unless searched.")
-    arena_region: tuple[str, ...] | None = Field(
-        default=None, description="Which of the board's SRAMs holds the arena."
-    )
-    prune: bool = Field(
-        default=True, description="Remove dead filters and channels. Never searched."
-    )
-
-    @field_validator(
-        *("n_patches", "split_index", "inplace", "kernels", "streams", "opt_level", "arena_region"),
-        mode="before",
-    )
-    @classmethod
-    def _as_choices(cls, value: Any, info: ValidationInfo) -> tuple[Any, ...]:
-        key = str(info.field_name)
-        single = not isinstance(value, list | tuple) or (key == "streams" and _is_runs(value))
-        choices: list[Any] = []
-        for written in [value] if single else value:
-            choice = _knob_value(key, written)
-            if choice not in choices:
-                choices.append(choice)
-        if not choices:
-            raise ValueError("the list is empty: give a value, or leave the key out to search it.")
-        return tuple(choices)
-
-
-def _is_runs(value: Any) -> bool:
-    """Tells `[[2, 4], [5, 8]]`, one value, from `[none, [[2, 4]]]`, a list of values."""
-    return all(
-        isinstance(run, list | tuple) and run and not isinstance(run[0], list | tuple)
-        for run in value
-    )
-
-
-def _knob_value(key: str, written: Any) -> Any:
-    if key in ("n_patches", "split_index"):
-        _not_a_flag(written)
-    if key == "opt_level" and isinstance(written, str):
-        written = written.strip().lstrip("-").capitalize()
-    if key in ("kernels", "streams"):
-        written = _folded(written)
-    if written is None:
-        raise ValueError("the list has an empty item: remove it.")
-    try:
-        return getattr(with_todays_variants(Config.from_dict({key: written})), key)
-    except ConfigError as error:
-        raise ValueError(str(error).removeprefix(f"{key} ")) from None
 
 
 class Toolchain(_Section):
@@ -230,7 +160,7 @@ class Experiment(_Section):
     )
     limits: Limits = Limits()
     search: Search = Search()
-    space: SpaceSection = SpaceSection()
+    space: Choices = Choices()
     farm: Path | None = Field(
         default=None, description="A farm file. Left out: Renode on this machine."
     )
@@ -288,8 +218,8 @@ def json_schema() -> dict[str, Any]:
         notes = {name: entry.pop(name) for name in ("description", "default") if name in entry}
         properties[key] = notes | {"anyOf": [*entry.get("anyOf", [entry]), *forms]}
 
-    knobs = sections["SpaceSection"]["properties"]
-    for key in knobs.keys() - {"prune"}:
+    knobs = sections["Choices"]["properties"]
+    for key in (name for name, knob in KNOBS.items() if knob.kind != "fixed"):
         also(knobs, key, knobs[key].get("anyOf", [knobs[key]])[0]["items"])
     for key in ("calibration", "inputs", "evaluation"):
         also(schema["properties"], key, text, {"type": "array", "items": text})

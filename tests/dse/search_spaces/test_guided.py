@@ -5,8 +5,8 @@ import pytest
 import codegen
 from dse.search_spaces import guided
 from dse.search_spaces.choices import Choices
+from dse.search_spaces.fronts import hypervolume, non_dominated
 from dse.search_spaces.guided import LAYER_CYCLES, GuidedSampler
-from dse.search_spaces.hypervolume import hypervolume, non_dominated
 from dse.search_spaces.space import Space
 from tests.dse.simulated import distortion, small_model
 

@@ -9,9 +9,10 @@ import dse
 from dse import oracle
 from dse.cli import main
 from dse.compress import Compressor
-from dse.limits import Limits, parse_accuracy
+from dse.limits import Limits
 from dse.models.make import Network
 from dse.results.runs import leaderboard
+from dse_base.units import parse_accuracy
 from tests.dse.simulated import SimulatedBoard, simulate
 
 TRADING = {"objectives": ["latency", "sram", "accuracy"], "search.trials": 6}

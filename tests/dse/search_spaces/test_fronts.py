@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dse.search_spaces.hypervolume import hypervolume, improvements, non_dominated
+from dse.search_spaces.fronts import hypervolume, improvements, non_dominated
 
 SIDE = 5
 

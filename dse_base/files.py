@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sys
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -12,8 +11,10 @@ from pathlib import Path
 
 from dse_base.errors import InputError
 
-if sys.platform != "win32":
+try:
     import fcntl
+except ImportError:  # Windows, which itself keeps an open file from being removed
+    fcntl = None  # type: ignore[assignment]
 
 _PARTIAL = re.compile(r"\..+\.[0-9a-f]{12}\.partial", re.DOTALL)
 # A sweep lists a whole folder, so a large folder is swept less often than at every write.
@@ -110,7 +111,7 @@ def remove_partial_files(folder: Path) -> int:
         return 0
     for name in filter(_PARTIAL.fullmatch, names):
         with suppress(OSError), ExitStack() as held:
-            if sys.platform != "win32":  # which itself keeps an open file from being removed
+            if fcntl is not None:
                 file = held.enter_context((folder / name).open("rb"))
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)  # fails while its writer lives
             (folder / name).unlink()
@@ -120,7 +121,7 @@ def remove_partial_files(folder: Path) -> int:
 @contextmanager
 def locked(path: Path, create: Callable[[], None], mode: int = os.O_RDONLY) -> Iterator[None]:
     """Create a file or folder and hold its lock. Whoever holds the lock may remove it."""
-    if sys.platform == "win32":
+    if fcntl is None:
         create()
         yield
         return

@@ -9,24 +9,20 @@ import numpy as np
 
 import codegen
 from codegen.graph import Array
-from dse import oracle
-from dse.compress.candidates import Candidate, Rounded, find_candidates, with_int4
+from dse.compress.candidates import Candidate
+from dse.compress.int4 import Int4Weights
 from dse.compress.ladder import Rung, ladder_of
-from dse.compress.moments import Moments
-from dse.compress.recipe import Recipe
-from dse.compress.rounding import round_to_int4
+from dse.compress.recipe import Recipe, Step
 from dse.compress.running import Estimator, exact_outputs
 from dse.compress.samples import Part, Split, doubt_labels
 from dse.compress.statistics import Loss, Share
 from dse.data import Dataset
 from dse.data.classes import names_a_class, predicted_class
 from dse.errors import InputError
-from dse.tflite.writer import serialize
 
 # A large model gets fewer samples, so that each step stays near a quarter of a minute.
 _CALIBRATING_MACS, _WEIGHING_MACS = 2e10, 1.5e11
 _LEAST_SAMPLES, _MOST_WEIGHING = 32, 256
-_SAMPLES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -67,8 +63,16 @@ class Compressor:
         self._outputs: dict[Recipe, list[Array]] = {}
 
     @cached_property
+    def _int4(self) -> Int4Weights:
+        return Int4Weights(self.model, self.graph, self.calibrating, self._seed, self._say)
+
+    @property
+    def _steps(self) -> dict[str, Step]:
+        return {"int4": self._int4}
+
+    @property
     def candidates(self) -> dict[int, Candidate]:
-        return {each.index: each for each in find_candidates(self.model, self.graph)}
+        return self._int4.candidates
 
     @cached_property
     def calibrating(self) -> Part:
@@ -82,7 +86,7 @@ class Compressor:
         layers: dict[int, Rung] = {}
         with closing(self.estimator):
             _, original = self.estimate(Recipe(), part)
-            for index in self._rounded:
+            for index in self._int4.rounded:
                 if not layers:
                     self._say(f"Trying each of them alone on {len(part):,} other samples")
                 recipe = Recipe(int4=(index,))
@@ -103,7 +107,7 @@ class Compressor:
 
     def apply(self, recipe: Recipe) -> bytes:
         """The .tflite that the recipe makes of the model."""
-        return self._file(recipe, packed=True)
+        return self._file(recipe, final=True)
 
     def score(self, recipe: Recipe) -> Score:
         original, outputs = self._held_out_outputs(Recipe()), self._held_out_outputs(recipe)
@@ -119,7 +123,7 @@ class Compressor:
 
     def estimate(self, recipe: Recipe, part: Part) -> tuple[Array, list[Array]]:
         """As `Estimator.run`, whose process the caller ends."""
-        return self.estimator.run(self._file(recipe, packed=False), part.samples)
+        return self.estimator.run(self._file(recipe, final=False), part.samples)
 
     @cached_property
     def doubt(self) -> str | None:
@@ -135,30 +139,11 @@ class Compressor:
     def classes(self, outputs: Array) -> Array:
         return np.array([predicted_class(values, self.graph.outputs[0]) for values in outputs])
 
-    def _file(self, recipe: Recipe, packed: bool) -> bytes:
-        if unfit := [index for index in recipe.int4 if index not in self.candidates]:
-            raise InputError(
-                f"Operator {unfit[0]} cannot get int4 weights. "
-                f"These can: {', '.join(map(str, self.candidates)) or 'none'}."
-            )
-        if recipe.is_original:
-            return self.model
-        layers = [self._rounded[index] for index in recipe.int4]
-        return serialize(with_int4(self.model, layers, packed=packed).model)
-
-    @cached_property
-    def _rounded(self) -> dict[int, Rounded]:
-        """Each for the original's activations, so that any of them can be put together."""
-        samples, candidates = self.calibrating.samples, self.candidates.values()
-        if not candidates:
-            return {}
-        self._say(f"Rounding {len(candidates)} layers on {len(samples):,} samples")
-        moments = {each: Moments(each, self._seed) for each in candidates}
-        for start in range(0, len(samples), _SAMPLES_AT_ONCE):
-            runs = [oracle.run(self.model, s) for s in samples[start : start + _SAMPLES_AT_ONCE]]
-            for candidate, seen in moments.items():
-                seen.add([tensors[candidate.source] for tensors in runs])
-        return {each.index: round_to_int4(each, moments.pop(each)) for each in candidates}
+    def _file(self, recipe: Recipe, final: bool) -> bytes:
+        model = self.model
+        for name, layers in recipe.steps.items():
+            model = self._steps[name].apply(model, layers, final)
+        return model
 
     def _held_out_outputs(self, recipe: Recipe) -> list[Array]:
         if recipe not in self._outputs:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -64,6 +64,10 @@ class Data(BaseModel):
         return ImageOptions(self.resize, self.mean, self.std, self.pixels, self.levels)
 
 
+# The planner remembers its work by the Graph, so a model that comes again gets the same one.
+_graph_of = lru_cache(maxsize=8)(codegen.load)
+
+
 @dataclass(frozen=True)
 class ModelSource:
     name: str
@@ -77,7 +81,7 @@ class ModelSource:
     @cached_property
     def graph(self) -> codegen.Graph:
         try:
-            return codegen.load(self.data)
+            return _graph_of(self.data)
         except ModelError as error:
             raise ModelError(f"{self.label or self.name}: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Measures the figures of docs/search.md."""
+"""Measures the figures of docs/search-benchmarks.md."""
 
 from pathlib import Path
 from typing import Annotated

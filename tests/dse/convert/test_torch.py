@@ -138,7 +138,7 @@ def test_pretrained_resnet18_on_photographs_it_was_not_calibrated_on(torch, figu
 
 
 def test_the_walk_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/convert.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/pytorch.md").read_text("utf-8")
     walk = page.split("## From PyTorch to a board")[1].split("\n## ")[0]
     (tmp_path / "photos").mkdir()
     for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (16, 12, 16, 3))):

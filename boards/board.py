@@ -61,7 +61,7 @@ class Board:
 
     @property
     def timing(self) -> Timing:
-        """With every figure filled in."""
+        """Returns the chip's timing with every figure filled in."""
         timing, dtcm = self.facts.timing, self.facts.sram.get("dtcm")
         if dtcm and "dtcm" not in timing.model_fields_set:
             timing = timing.model_copy(update={"dtcm": dtcm.size})

@@ -34,13 +34,15 @@ class Timing(Section):
     dtcm: _Bytes = 0
 
     def on(self, core: Core) -> Self:
-        """With the defaults of `core` filled in."""
+        """Returns this timing with the defaults of `core` filled in."""
         return self.model_copy(update=_DEFAULTS[core] | self.model_dump(exclude_unset=True))
 
     def target(
         self, core: Core, wait_states: int, bus_divider: int = 1, fpu: FpuName | None = None
     ) -> Target:
-        """For an arena that starts where the DTCM does, and goes on past its end."""
+        """Returns the Target for an arena that starts where the DTCM does, and goes on past its
+        end.
+        """
         instruction_set, pipeline = _CORES[core]
         is_m7 = pipeline is Pipeline.M7
         return Target(

@@ -39,7 +39,7 @@ class InputOptions(BaseModel):
     state: Literal["auto"] | _Pairs | None = None
     """The inputs that are the state, each with the output that is its next value."""
     period: StoredSeconds | None = None
-    """From one input to the next. It changes no code: reports give the CPU's share by it."""
+    """The time from one input to the next. It changes no code, but is a deadline."""
 
     @model_serializer(mode="wrap")
     def _only_what_is_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class DType(StrEnum):
 
     @cached_property
     def size(self) -> int:
-        """In bytes."""
+        """The bytes of one value."""
         return np.dtype(self).itemsize
 
     @cached_property

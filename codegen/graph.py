@@ -56,7 +56,7 @@ class Tensor:
     """The scales of a constant that is quantised along `quantized_axis`."""
     quantized_axis: int = 0
     kept_channels: tuple[int, ...] | None = None
-    """After pruning, which of the `source_channels` channels are left."""
+    """The channels that pruning has left, of the `source_channels`."""
     source_channels: int = 0
     excerpt: Excerpt | None = None
     """What it holds of the source's tensor, if not all of it in the same order."""
@@ -67,7 +67,7 @@ class Tensor:
     float_boundary: bool = False
     """The source file quantises this input from float, or dequantises this output."""
     tail: "tuple[Layer[Any], ...]" = ()
-    """Of such an output, the float layers from its DEQUANTIZE on, if there is more than that."""
+    """The float layers that such an output ends in, if there is more than a DEQUANTIZE."""
 
     def __post_init__(self) -> None:
         # A type's name will do.
@@ -121,7 +121,7 @@ class Tensor:
 
     @property
     def source_spec(self) -> TensorSpec:
-        """As the source file has it, where the arena holds it plus 128."""
+        """The tensor as the source file has it, even where the arena holds it plus 128."""
         if not self.shifted:
             return self.spec
         return TensorSpec(self.name, self.shape, "int8", self.scale, self.zero_point - 128)
@@ -135,12 +135,12 @@ class Tensor:
 
     @property
     def values(self) -> Array:
-        """Of an integer constant, wide enough to compute with."""
+        """An integer constant's values, in a type that is wide enough to compute with."""
         return np.asarray(self.data, np.int64)
 
     @property
     def centred(self) -> Array:
-        """Of a quantised constant, less the zero point."""
+        """A quantised constant's values, less its zero point."""
         return self.values - self.zero_point
 
     def full_ranges(self) -> Ranges:
@@ -170,7 +170,7 @@ class Operator:
         return False
 
     def running_state_bytes(self, layer: "Layer[Any]") -> int:
-        """For one that can reduce its input a row at a time, what it keeps between rows."""
+        """Returns what it keeps between rows, if it can reduce its input a row at a time."""
         return 0
 
     def macs(self, layer: "Layer[Any]") -> int:
@@ -189,15 +189,15 @@ class Operator:
         return layer.output.full_ranges()
 
     def keeping_channels(self, kept: Array) -> Self | None:
-        """If channels pass through it independently, the same operator on some of them."""
+        """Returns the same operator on some channels, if channels pass through it independently."""
         return None
 
     def clamped(self, low: int, high: int) -> Self | None:
-        """If it ends in a clamp, the same operator with these bounds after its own."""
+        """Returns the same operator with these bounds after its own, if it ends in a clamp."""
         return None
 
     def turned(self) -> Self | None:
-        """If it treats them alike, the same operator with rows for columns."""
+        """Returns the same operator with rows for columns, if it treats them alike."""
         return None
 
 
@@ -205,7 +205,10 @@ OperatorT = TypeVar("OperatorT", bound=Operator, covariant=True)
 
 
 def operator_label(index: int) -> str:
-    """For tables and axes. A layer that prepares the input is no operator of the file."""
+    """Returns a short name for tables and axes.
+
+    A layer that prepares the input is no operator of the file.
+    """
     return str(index) if index >= 0 else "in"
 
 
@@ -274,7 +277,7 @@ class Feedback(NamedTuple):
     output: int
     """Both are positions."""
     spec: TensorSpec
-    """Of the input."""
+    """It describes the input."""
     requantized: bool
 
 
@@ -290,7 +293,7 @@ class Window:
 
     @property
     def steps(self) -> int:
-        """Until it has filled."""
+        """The number of steps until the window has filled."""
         return -(-self.spec.shape[self.axis] // self.hop)
 
 

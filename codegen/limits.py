@@ -12,7 +12,7 @@ MAX_RANK = 6
 MAX_SIDE = 1 << 18
 """The rows of an activation, counted over all its leading axes, or its columns."""
 MAX_CONSTANT_VALUES = 1 << 27
-"""In all. A constant counts once for each operator that reads it, as each stores its own copy."""
+"""A constant counts once for each operator that reads it, since each stores its own copy."""
 MAX_FOLDING_STEPS = 1 << 26
 """The values gone through in computing all the operators whose inputs are constants."""
 

@@ -76,7 +76,7 @@ def _within_sram(planner: Planner, config: Config, max_sram: int | None) -> Plan
 
 
 def _within_flash(at: Callable[[float], _Found], max_flash: int) -> _Found:
-    """At the lowest price of flash that makes it fit."""
+    """Plans at the lowest price of flash that makes it fit."""
     too_low, misses = 0.0, []
     for price in _FLASH_PRICES:
         if (found := at(price)).plan.flash_bytes <= max_flash:

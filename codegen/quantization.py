@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from codegen.graph import Array, Tensor
 
 MAX_WIDE_EXPONENT = 14
-"""Of a factor for 64-bit sums."""
+"""The largest exponent of a factor for 64-bit sums."""
 
 
 def round_half_away(value: float) -> int:
@@ -16,7 +16,7 @@ def round_half_away(value: float) -> int:
 
 
 def in_float32(real: float) -> float:
-    """For where TFLite works out a factor in single precision."""
+    """Rounds a factor that TFLite works out in single precision."""
     with np.errstate(over="ignore"):
         return float(np.float32(real))
 
@@ -58,5 +58,5 @@ def narrowed(clamp: tuple[int, int], low: int, high: int) -> tuple[int, int]:
 
 
 def saturated(steps: Array, tensor: Tensor) -> Array:
-    """As the tensor stores so many of its steps from zero."""
+    """Returns what the tensor stores for so many of its steps from zero."""
     return np.asarray(np.clip(steps + tensor.zero_point, *tensor.limits))

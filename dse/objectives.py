@@ -20,7 +20,7 @@ class Quantity:
     show: Callable[[float], str]
     store: Callable[[float], object]
     unit: str
-    """That of the leaderboard's column."""
+    """The unit of the leaderboard's column."""
     per_limit: float = 1
     """How many of the column's units make one of the limit's."""
     column_type: str = "float64"

@@ -24,7 +24,7 @@ class Feeding:
     """How the inputs of a library's step become those of the source file."""
 
     inputs: tuple[TensorSpec, ...]
-    """Of a step."""
+    """The inputs of a step."""
     window: Window | None
     feedback: tuple[Feedback, ...]
 

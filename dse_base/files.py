@@ -48,7 +48,7 @@ def is_among(path: Path, files: Iterable[Path]) -> bool:
 
 
 def real_path(path: Path) -> Path:
-    """Where a write would land: `new/../file` does not exist until its folders are made."""
+    """Returns where a write would land: `new/../file` does not exist until its folders are made."""
     return Path(os.path.realpath(path))
 
 

@@ -33,7 +33,7 @@ class Seeded:
     """Every value is moved to the nearer end of its type's range, if that is quantised."""
 
     def at_step(self, step: int) -> Self:
-        """For a sequence: other values, in blocks of the same size and contrast."""
+        """Returns other values for a later step, in blocks of the same size and contrast."""
         return replace(self, seed=(self.seed + step * SEEDS_PER_STEP) % 2**32)
 
     def arrays(self, inputs: Sequence[TensorSpec]) -> list[NDArray[Any]]:

@@ -47,7 +47,7 @@ class Target(BaseModel):
     """An M33 has none: its constants share the code's."""
 
     arena_miss_cycles: NonNegativeInt = 0
-    """For each line of the arena that is read through the data cache; 0 if none is."""
+    """What each line of the arena costs when it is read through the data cache, or 0 if none is."""
     coupled_bytes: NonNegativeInt = 0
     """How much of the arena's start is tightly coupled, and so passes the cache by."""
 

@@ -62,7 +62,7 @@ class TensorSpec:
         return self.rows * self.columns * self.pixel_bytes
 
     def to_dict(self) -> dict[str, Any]:
-        """As `config.yaml` stores it. `TensorSpec(**values)` is the way back."""
+        """Returns it as `config.yaml` stores it. `TensorSpec(**values)` is the way back."""
         return {
             "name": self.name,
             "shape": list(self.shape),

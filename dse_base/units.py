@@ -76,7 +76,7 @@ def format_size(size_bytes: float) -> str:
 
 
 def format_limit(size_bytes: int) -> str:
-    """As it was probably typed: `256 KiB`, or `28,000 B`."""
+    """Writes it as it was probably typed: `256 KiB`, or `28,000 B`."""
     return format_size(size_bytes) if size_bytes % 1024 else f"{size_bytes // 1024:,} KiB"
 
 

@@ -140,7 +140,7 @@ def _cannot_be(key: str, value: object, wanted: str) -> str:
 
 
 def _dotted(place: Sequence[str | int]) -> str:
-    """Such as `boards[1].probe`. The place of a plain value in a list is left out."""
+    """Returns a key such as `boards[1].probe`. The place of a plain value in a list is left out."""
     parts = place[:-1] if place and isinstance(place[-1], int) else place
     return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in parts).removeprefix(".")
 

@@ -17,7 +17,7 @@ _SIDES = ("inputs", "outputs")
 
 @dataclass(frozen=True, init=False)
 class TensorDetails(TensorSpec):
-    """With its position among the model's inputs, or among its outputs."""
+    """A tensor, with its position among the model's inputs, or among its outputs."""
 
     index: int
 
@@ -71,7 +71,7 @@ def _numbered(entries: Sequence[Mapping[str, Any]]) -> tuple[TensorDetails, ...]
 
 
 def _interface_in(header: str) -> dict[str, list[dict[str, Any]]]:
-    """For the C of release 0.1.0, whose config.yaml has no interface."""
+    """Reads the header of release 0.1.0, whose config.yaml has no interface."""
     tensors = re.finditer(
         r"/\* (?P<name>.*): (?P<dtype>u?int\d+),.*\*/\s*"
         r"#define \w+_(?P<side>INPUT|OUTPUT)_\d+_BYTES .*\s*"

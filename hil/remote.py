@@ -70,7 +70,10 @@ class RemoteBoard:
         return self._require_loaded()[0].outputs
 
     def set_input(self, index: int | str, values: ArrayLike) -> None:
-        """By position or name. Values are already quantised, and stay set for later runs."""
+        """`index` is a position or a name.
+
+        Values are already quantised, and stay set for later runs.
+        """
         tensor, array = _choose(self.inputs, index, "input"), np.asarray(values)
         same_shape = array.shape == tensor.shape or (1, *array.shape) == tensor.shape
         if array.dtype != tensor.dtype or not same_shape:
@@ -108,7 +111,9 @@ class RemoteBoard:
         return np.frombuffer(data, tensor.dtype).reshape(tensor.shape).copy()
 
     def timing(self) -> RunTiming:
-        """Of the last `invoke` alone, with no warm-up and without the transfer of its data."""
+        """The timing of the last `invoke` alone, with no warm-up and without the transfer of its
+        data.
+        """
         last = self._require_run()
         return RunTiming(
             last.cycles, last.latency_ms, last.clock_hz, last.timing, last.rough, last.station

@@ -29,7 +29,7 @@ class Explicit:
         return Explicit(tuple(data[: len(data) // self.steps * steps] for data in self.data), steps)
 
     def arrays(self, inputs: Sequence[TensorSpec]) -> list[NDArray[Any]]:
-        """Of the last step."""
+        """Returns the inputs of the last step."""
         given = [len(data) for data in self.data]
         wanted = [self.steps * item.nbytes for item in inputs]
         if given != wanted:

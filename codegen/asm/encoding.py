@@ -16,7 +16,10 @@ _NUMBERS: dict[Source, int] = {register: number for number, register in enumerat
 
 
 def encoded(instructions: Sequence[Instruction], aligned: bool) -> Iterator[Instruction]:
-    """As short as can be. If `aligned`, short ones come in pairs, and so leave words whole."""
+    """Makes each instruction as short as it can be.
+
+    If `aligned`, short ones come in pairs, and so leave words whole.
+    """
     for narrow, group in groupby(instructions, has_short_form):
         run = list(group)
         if not narrow:
@@ -68,7 +71,7 @@ def _is_near(opcode: str, address: Address) -> bool:
 
 
 def merged(instructions: Sequence[Instruction]) -> list[Instruction]:
-    """With each run of words that steps through memory into rising registers as one LDM or STM."""
+    """Turns each run of words that steps through memory into rising registers into one LDM or STM."""
     result: list[Instruction] = []
     for each in instructions:
         if each.opcode not in ("ldr", "str") or each.address is None or each.address.step != 4:

@@ -54,11 +54,11 @@ class Instruction(NamedTuple):
     opcode: str
     results: tuple[Operand, ...]
     sources: tuple[Source, ...] = ()
-    """Of a store, the data."""
+    """For a store, these are the data."""
     address: Address | None = None
     condition: str = ""
     short: bool = False
-    """In its 16-bit form, which is chosen when the routine is assembled."""
+    """Whether it takes its 16-bit form, which is chosen when the routine is assembled."""
 
     @property
     def unit(self) -> Unit:

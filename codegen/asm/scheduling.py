@@ -56,7 +56,7 @@ def _may_move(flow: Flow) -> bool:
 
 
 def _dependencies(flows: Sequence[Flow]) -> list[int]:
-    """For each instruction, a bit for each one that must come before it."""
+    """Returns, for each instruction, a bit for each one that must come before it."""
     writer: dict[Operand, int] = defaultdict(int)
     users: dict[Operand, int] = defaultdict(int)
     loads, found = 0, []

@@ -20,7 +20,7 @@ class Traffic(NamedTuple):
     nbytes: float
     passes: float
     cold_passes: float = 0
-    """Those before which other layers may have run."""
+    """The passes before which other layers may have run."""
     working_set: float = 0
     """What the cache must hold for the other passes to hit, if not `nbytes`."""
     warm: bool = False

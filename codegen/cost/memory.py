@@ -91,7 +91,7 @@ def _evicted(nbytes: float, cache_bytes: int, ways: int) -> float:
 
 
 def _missed_bytes(traffic: Traffic, evicted: float) -> tuple[float, float]:
-    """Those that miss in any case, and those that miss if other layers run in between."""
+    """Gives the bytes that miss in any case, and those that miss if other layers run in between."""
     nbytes, passes, cold_passes, _, warm = traffic
     first = 0 if warm else min(passes, 1)
     reloads = max(min(cold_passes, passes) - 1, 0)

@@ -14,7 +14,7 @@ from dse_base.target import Target
 @dataclass(frozen=True)
 class Cost:
     cycles: float
-    """With wait states and misses, if no other layer runs between its calls."""
+    """They include wait states and misses, if no other layer runs between its calls."""
     flash_bytes: int
     code: Cached
     data: Cached
@@ -29,7 +29,7 @@ def price(effort: Effort, target: Target) -> Cost:
 
 
 def stage_cycles(costs: Sequence[Cost], calls: Sequence[int], target: Target) -> list[float]:
-    """Of each of some layers that take turns, and so may push each other out of the caches."""
+    """Gives the cycles of layers that take turns, and so may push each other out of the caches."""
     code, data = evicted_shares(
         sum(cost.code.nbytes for cost in costs), sum(cost.data.nbytes for cost in costs), target
     )

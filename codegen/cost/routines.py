@@ -20,7 +20,7 @@ _Terms = dict[tuple[str, ...], float]
 
 
 def routine_cycles(routine: Routine, target: Target, counts: Mapping[str, float]) -> float:
-    """Of one call, on memory that never waits."""
+    """Returns the cycles of one call, on memory that never waits."""
     terms = _terms(routine, core_alone(target)).items()
     return sum(cycles * prod(counts[name] for name in names) for names, cycles in terms)
 

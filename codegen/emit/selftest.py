@@ -15,7 +15,7 @@ from codegen.schedule.plan import Plan
 from dse_base.seeded_inputs import C_TWIN, SEEDS_PER_INPUT, Seeded, form_of
 
 Reference = Callable[[list[Array]], tuple[Mapping[int, Array], Sequence[Array]]]
-"""From the source file's inputs to all its tensors by index, and its outputs.
+"""A function from the source file's inputs to all its tensors by index, and its outputs.
 
 For a library with state, each call is the next step of one sequence.
 """
@@ -68,7 +68,10 @@ def selftest_input_count(plan: Plan) -> int:
 
 
 def selftest_inputs(plan: Plan, number: int) -> list[Array]:
-    """As the source file takes them. Noise alone would not reach the ends of int16."""
+    """Returns inputs as the source file takes them.
+
+    Noise alone would not reach the ends of int16.
+    """
     specs = [tensor.source_spec for tensor in plan.inputs]
     noise = Seeded(number).arrays(specs)
     if number % _EXTREMES_EVERY != 1:

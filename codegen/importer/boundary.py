@@ -22,11 +22,11 @@ class Boundary:
     tensors: list[Tensor]
     """The source's tensors. Those that float values only pass through on the way are integer."""
     inner: dict[int, int] = field(default_factory=dict)
-    """For each float input and output, the tensor that stands for it."""
+    """The tensor that stands for each float input and output."""
     peeled: dict[int, SourceOperator | None] = field(default_factory=dict)
-    """By index, the conversions that vanish, or what is left of them."""
+    """The conversions that vanish, or what is left of them, by index."""
     tails: dict[int, set[int]] = field(default_factory=dict)
-    """For each float output, the operators that lead to it from the tensor that stands for it."""
+    """The operators that lead to each float output from the tensor that stands for it."""
 
     def port(self, index: int, original: Tensor) -> Tensor:
         """An input or output of the model as the arena holds it, under its own name."""

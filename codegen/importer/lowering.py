@@ -33,7 +33,7 @@ class OperatorInfo:
     problem: str | None
     """Why it cannot be compiled, or None."""
     dtype: str = "int8"
-    """Of its output."""
+    """The type of its output."""
 
 
 def load(model: str | Path | bytes) -> Graph:

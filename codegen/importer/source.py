@@ -58,7 +58,7 @@ class SourceModel:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     problems: dict[int, str]
-    """For each tensor that no operator may touch, why not."""
+    """The reason, for each tensor that no operator may touch."""
     variable_tensors: frozenset[int] = frozenset()
     """Only the operator whose state it is may touch one of these."""
     initialiser: "SourceModel | None" = None

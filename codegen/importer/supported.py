@@ -7,7 +7,7 @@ from codegen.operators import IMPORTERS, PLAIN_IMPORTERS
 
 
 def operator_table() -> str:
-    """In Markdown. Operators that share a module and a note share a row."""
+    """Returns the table in Markdown. Operators that share a module and a note share a row."""
     rows: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, entry in IMPORTERS.items():
         rows[entry.importer.__module__, entry.note].append(name)

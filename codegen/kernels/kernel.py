@@ -65,7 +65,7 @@ class Kernel(Generic[OperatorT]):
     template: ClassVar[str]
     types: ClassVar[tuple[Signature, ...]]
     instruction_sets: ClassVar[frozenset[InstructionSet]]
-    """Those that it is offered for. On any other core its file still builds, as plain C."""
+    """The sets that it is offered for. On any other core its file still builds, as plain C."""
 
     @property
     def op(self) -> OperatorT:
@@ -99,7 +99,7 @@ class Kernel(Generic[OperatorT]):
 
     @property
     def flash_bytes(self) -> int:
-        """As exactly as it can be told. Its cost may hold a quicker estimate."""
+        """Its flash, with the routines written out. Its cost may hold a quicker estimate."""
         return self.cost.flash_bytes
 
     @property
@@ -115,7 +115,7 @@ class Kernel(Generic[OperatorT]):
 
     @property
     def rows_at_once(self) -> int:
-        """With the order "rows", how many it works on together."""
+        """How many rows it works on together, if its order is "rows"."""
         return 1
 
     @property

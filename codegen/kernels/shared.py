@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Shared:
     name: str
-    """Of its function and its file, after the prefix. Pieces with one name are the same."""
+    """It names the function and the file, after the prefix. Pieces with one name are the same."""
     template: str = field(compare=False)
     shape: Hashable = field(compare=False)
     """What the template is rendered with."""

@@ -70,7 +70,7 @@ def operands(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 
 def symmetric(*tensors: Tensor) -> tuple[Tensor, ...]:
-    """As `operands`, where TFLite's int16 arithmetic knows no zero point."""
+    """Checks as `operands` does, for TFLite's int16 arithmetic, which knows no zero point."""
     for tensor in operands(*tensors):
         if tensor.dtype is DType.INT16 and tensor.zero_point:
             raise UnsupportedError(
@@ -129,7 +129,7 @@ def same_quantization(source: Tensor, output: Tensor) -> None:
 
 
 def require_quantization(output: Tensor, steps: int, zero_point: int) -> None:
-    """For outputs whose scale TFLite fixes at 1/`steps`."""
+    """Checks an output whose scale TFLite fixes at 1/`steps`."""
     if abs(output.scale * steps - 1) > 1e-3 or output.zero_point != zero_point:
         raise UnsupportedError(
             f"{output.name} must have the scale 1/{steps} and the zero point {zero_point}, "

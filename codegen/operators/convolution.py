@@ -100,7 +100,10 @@ class Conv(Windowed):
         return self.result_ranges(*self.accumulator_ranges(layer, first_input))
 
     def result_ranges(self, low: Array, high: Array) -> Ranges:
-        """For sums within these bounds. A result rises with its sum only while nothing wraps."""
+        """Bounds the results of sums within these bounds.
+
+        A result rises with its sum only while nothing wraps.
+        """
         size = np.abs(np.array([low, high], float)).max(axis=0)
         if self.wide:
             safe = size < 2.0 ** np.minimum(30 - self.exponents, 47)

@@ -13,7 +13,7 @@ from codegen.graph import Array
 from codegen.quantization import rescale
 
 ONE = 2**31 - 1
-"""As near to 1 as a number with no integer bits comes."""
+"""This is as near to 1 as a number with no integer bits comes."""
 
 
 def multiply(a: ArrayLike, b: ArrayLike) -> Array:
@@ -76,7 +76,10 @@ def leading_zeros(positive: Array) -> Array:
 
 
 def logarithm(x: Array) -> Array:
-    """From 12 integer bits to 5, for x ≥ 1. The twin of `logarithm` in softmax.c.j2."""
+    """Takes 12 integer bits and gives 5, for x ≥ 1.
+
+    It is the twin of `logarithm` in softmax.c.j2.
+    """
     root_half, fourth_root_half = _constant(0.5**0.5), _constant(0.5**0.25)
     zeros, spare = leading_zeros(x), leading_zeros(multiply(x, root_half)) - 1
     rest = np.minimum(multiply(x << (zeros - 1), root_half) << 1, np.minimum(x << spare, ONE))
@@ -105,7 +108,7 @@ def _exp_in_last_quarter(a: Array) -> Array:
 
 
 def _two_over_one_plus(x: Array) -> Array:
-    """With two integer bits, by three steps of Newton's division."""
+    """Computes it with two integer bits, by three steps of Newton's division."""
     half_divisor = (x + ONE + 1) >> 1
     estimate = _constant(48 / 17, 2) + multiply(half_divisor, _constant(-32 / 17, 2))
     for _ in range(3):

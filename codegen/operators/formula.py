@@ -184,7 +184,7 @@ def _import_add_n(node: Node) -> None:
 
 
 def terms_of(node: Node) -> list[Tensor]:
-    """Of an ADD_N."""
+    """Returns the terms of an ADD_N."""
     terms = node.every_input()
     if len(terms) > MOST_OPERANDS:
         raise UnsupportedError(f"it adds more than {MOST_OPERANDS} tensors; add them in groups")

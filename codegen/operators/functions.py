@@ -42,7 +42,7 @@ class InverseRoot(PerValue):
 
     scaling: tuple[int, int]
     bits: ClassVar[int] = 20
-    """Of the root's fraction, before it is scaled."""
+    """The bits of the root's fraction, before it is scaled."""
 
     def apply(self, layer: Layer[Any], *values: Array) -> Array:
         (steps,) = centred(layer, values)
@@ -77,7 +77,7 @@ def _import_rsqrt(node: Node) -> None:
 
 
 def emit_function(node: Node, op: PerValue) -> None:
-    """On bytes it is a table."""
+    """A function of bytes becomes a table."""
     source = node.input(0)
     layer = Layer(node.index, node.operator, op, (source,), node.shaped_like(source))
     if source.dtype.size == 1:

@@ -19,7 +19,7 @@ _NOTE = "constant or computed indices; one that is out of range takes the nearer
 
 @dataclass(frozen=True, eq=False)
 class Take(Operator):
-    """From entries as [batch, outer, entry, inner], by indices as [batch, index, coordinate].
+    """Picks from entries as [batch, outer, entry, inner], by indices as [batch, index, coordinate].
 
     TFLite stops at a coordinate that is out of range. Here it is clamped.
     """
@@ -27,7 +27,7 @@ class Take(Operator):
     computes = False
 
     extents: tuple[int, ...]
-    """Of the coordinates, which together count through the entries."""
+    """The extents of the coordinates, which together count through the entries."""
 
     def output_values(self, layer: Layer[Any]) -> Array:
         entries, indices = layer.inputs

@@ -31,16 +31,16 @@ Scaling = tuple[int, int]
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Lstm(Operator):
-    """From the input's share of the gates, with time down the rows, and the two states."""
+    """Takes the input's share of the gates, with time down the rows, and the two states."""
 
     recurrent: Layer[Conv]
-    """From the hidden state to its share of the gates."""
+    """The layer from the hidden state to its share of the gates."""
     kept: Scaling
-    """Of the forget gate times the cell."""
+    """The scaling of the forget gate times the cell."""
     added: Scaling
-    """Of the input gate times the cell gate."""
+    """The scaling of the input gate times the cell gate."""
     shown: Scaling
-    """Of the output gate times the cell's tanh."""
+    """The scaling of the output gate times the cell's tanh."""
     cell_bits: int
     cell_range: tuple[int, int]
 

@@ -24,9 +24,9 @@ class MatMul(Operator):
     scaling: tuple[int, int]
     clamp: tuple[int, int]
     bias: Array | None = None
-    """For each column, if a FULLY_CONNECTED's weights are computed."""
+    """It has a value for each column, if a FULLY_CONNECTED's weights are computed."""
     wide: bool = False
-    """As in a Conv."""
+    """It means the same as in a Conv."""
 
     def depth(self, layer: Layer[Any]) -> int:
         return layer.input.shape[-2 if self.transposed[0] else -1]

@@ -14,7 +14,9 @@ Name = tuple[bytes, bytes]
 @dataclass
 class Memory:
     variable_tensors: set[int] = field(default_factory=set)
-    """Those that the file marks so, and that no operator has taken for its state yet."""
+    """The tensors that the file marks as variables, and that no operator has taken for its state
+    yet.
+    """
     first: dict[Name, Tensor] = field(default_factory=dict)
     """What CALL_ONCE gives each resource variable."""
     handles: dict[int, Name] = field(default_factory=dict)

@@ -36,7 +36,7 @@ class Reduce(Elementwise):
 
     @property
     def step(self) -> Formula:
-        """From a value and the total so far to the next total."""
+        """The function that adds a value to the total so far."""
         return Formula(_STEPS[self.operator][0])
 
     def start(self, dtype: DType) -> Array:

@@ -18,7 +18,7 @@ from codegen.quantization import rescale, saturated
 
 @dataclass(frozen=True, eq=False)
 class Requantize(Elementwise):
-    """To or from 16 bits. Between bytes a table does it."""
+    """Changes the scale to or from 16 bits. Between bytes, a table does it."""
 
     scaling: tuple[int, int]
 
@@ -28,7 +28,10 @@ class Requantize(Elementwise):
 
 @dataclass(frozen=True, eq=False)
 class Requantize32(PerValue):
-    """To or from int32. As in TFLite, a value wraps if its factor shifts it too far to the left."""
+    """Changes the scale to or from int32.
+
+    As in TFLite, a value wraps if it is shifted too far left.
+    """
 
     scaling: tuple[int, int]
 
@@ -46,7 +49,7 @@ def emit_requantize_32(node: Node) -> None:
 
 
 def quantize_floats(reals: Array, scale: float, zero_point: int, dtype: str) -> Array:
-    """As TFLite's QUANTIZE does it: divide in float32, and round ties away from zero.
+    """Divides in float32 and rounds ties away from zero, as TFLite's QUANTIZE does.
 
     NaN gives the least value.
     """

@@ -55,7 +55,10 @@ def rounded(x: Array) -> Array:
 
 
 def converted(values: Array, dtype: DType) -> Array:
-    """As C converts, where it says how. A float out of range saturates, and NaN is the least."""
+    """Converts as C converts, where it says how.
+
+    A float out of range saturates, and NaN is the least.
+    """
     if dtype is DType.FLOAT32:
         reals = values.astype(np.float32)
         # Cores disagree on the other bits of a NaN.

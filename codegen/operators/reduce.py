@@ -67,7 +67,7 @@ def _as_pooling(node: Node) -> tuple[Tensor, Tensor, Slide, Slide]:
 
 
 def reduced_axes(node: Node) -> tuple[set[int], Tensor]:
-    """With the output that they leave."""
+    """Returns the axes, and the output that they leave."""
     source, keeps = node.input(0), node.options(tflite.ReducerOptions).KeepDims()
     reduced = {axis_of(source, axis) for axis in node.integers(1)}
     sizes = [

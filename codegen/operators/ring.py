@@ -7,4 +7,4 @@ from codegen.graph import Operator
 
 @dataclass(frozen=True, eq=False)
 class Append(Operator):
-    """From new rows and a ring, to that ring with them at its end and without its oldest."""
+    """Puts new rows at the end of a ring, and drops its oldest."""

@@ -14,12 +14,12 @@ from codegen.operators.node import Node
 from codegen.operators.registry import imports
 
 FILL = -1
-"""In place of a source position: the element is the fill value."""
+"""It stands in place of a source position, where the element is the fill value."""
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """For each output position along an axis, the source positions from `first` to `last`."""
+    """The source positions, from `first` to `last`, of each output position along an axis."""
 
     first: Array
     last: Array

@@ -38,7 +38,7 @@ class Sigmoid(PerValue):
 
     @classmethod
     def of(cls, scale: float, is_tanh: bool) -> Self:
-        """For an input of this scale."""
+        """Makes one for an input of this scale."""
         for doublings in range(1 + is_tanh):
             if abs(math.log2(scale) + 12 - doublings) < 1e-3:
                 return cls(is_tanh, 3 << doublings, 0)
@@ -51,7 +51,7 @@ class Sigmoid(PerValue):
 
     @property
     def bits(self) -> int:
-        """Of the place between two knots."""
+        """The bits of the place between two knots."""
         return 9 - self.is_tanh
 
     @property

@@ -32,7 +32,10 @@ _MAX_CHANNELS = 2**12 - 1
 @dataclass(frozen=True, eq=False)
 class Softmax(Elementwise):
     exponentials: Array
-    """By how far a logit lies below the largest, with 31 fractional bits; past the end, 0."""
+    """They have 31 fractional bits, and go by how far a logit lies below the largest.
+
+    Past the end they are 0.
+    """
 
     def output_values(self, layer: Layer[Any]) -> Array:
         _, exponentials, sums = self._terms(layer)
@@ -64,7 +67,7 @@ class LogSoftmax(Softmax):
 
 @dataclass(frozen=True, eq=False)
 class InterpolatedSoftmax(Elementwise):
-    """On int16. Its results have 15 fractional bits."""
+    """A softmax on int16, whose results have 15 fractional bits."""
 
     scaling: tuple[int, int]
     """Makes a logit that lies 10 below the largest −65,535."""

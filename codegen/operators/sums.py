@@ -48,7 +48,7 @@ class RunningSum(Elementwise):
     exclusive: bool
     backwards: bool
     scaling: tuple[int, int] | None = None
-    """None for plain numbers."""
+    """It is None for plain numbers."""
     bits: ClassVar[int] = _BITS
 
     def is_pixelwise(self, layer: Layer[Any], slot: int) -> bool:

@@ -23,10 +23,10 @@ class TimeFilter(Windowed):
     """Each output is the sum of `rank` neighbouring channels, each filtered down all the rows."""
 
     weights: Array
-    """As [row, channel]."""
+    """They lie as [row, channel]."""
     rank: int
     bias: Array
-    """With the share of the input's zero point."""
+    """It includes the share of the input's zero point."""
     scaling: tuple[int, int]
 
     def macs(self, layer: Layer[Any]) -> int:

@@ -22,7 +22,7 @@ class Transpose(Operator):
     computes = False
 
     strides: tuple[int, ...]
-    """For each axis of the output, how many elements a step along it moves in the input."""
+    """How many elements a step along each axis of the output moves in the input."""
 
     def is_rowwise(self, layer: Layer[Any]) -> bool:
         """An NCHW image is read whole, but its NHWC copy need never be."""

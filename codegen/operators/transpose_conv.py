@@ -21,7 +21,7 @@ class TransposeConv(Looking):
     filters: Conv
     """Its weights and requantisation."""
     slides: tuple[Slide, Slide]
-    """Those of the convolution that leads from its output back to its input."""
+    """The slides of the convolution that leads from its output back to its input."""
 
     def macs(self, layer: Layer[Any]) -> int:
         return layer.input.rows * layer.input.columns * self.filters.weights.size

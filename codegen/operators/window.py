@@ -80,7 +80,9 @@ class Windowed(Operator):
 
 
 def windows(images: Array, places: Sequence[Array], padding: int) -> Array:
-    """As [image, row, its tap, column, its tap, channel], given each tap's row and column."""
+    """Returns them as [image, row, its tap, column, its tap, channel], given each tap's row and
+    column.
+    """
     padded = np.pad(images, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=padding)
     # A place outside becomes −1 or the size, and both pick the padding at the end.
     rows, columns = (

@@ -52,7 +52,9 @@ def _merged(graph: Graph, last: Layer[Any]) -> Layer[Any] | None:
 
 
 def _as_selection(places: Array, source: Tensor, output: Tensor) -> Rearrange | None:
-    """If each output row has one source row, and likewise the columns and the channels."""
+    """Returns a selection if each output row has one source row, and likewise the columns and the
+    channels.
+    """
     rows, columns, channels = np.unravel_index(places.reshape(output.geometry), source.geometry)
     picks = rows[:, :1, :1], columns[:1, :, :1], channels[:1, :1, :]
     if any(

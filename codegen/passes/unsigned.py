@@ -12,7 +12,7 @@ from codegen.operators.table import Table
 
 
 def store_unsigned(graph: Graph) -> Graph:
-    """Between convolutions, turn a zero point of −128 into 0.
+    """Turns a zero point of −128 into 0, between convolutions.
 
     Depthwise kernels can then skip the padding, and no kernel has a sign to extend.
     """

@@ -41,7 +41,7 @@ def leaves(graph: Graph, position: int, last: int) -> bool:
 
 
 def rows_per_call(graph: Graph, position: int, running: bool) -> int:
-    """In a stream: one, or some steps of a long sequence."""
+    """A stream takes one row in a call, or some steps of a long sequence."""
     layer = graph.layers[position]
     tensor = layer.input if running else layer.output
     long = tensor.columns == 1 and tensor.rows > _MOST_SINGLE_STEPS

@@ -47,7 +47,7 @@ class _Replay:
             raise UnsafePlanError(f"{tensor.name} is read after it was overwritten, or unwritten")
 
     def region(self, step: Step, strip: int, view: Tensor, rows: Span, columns: Span) -> list[Run]:
-        """Where a rectangle of a tensor lies in the arena."""
+        """Returns where a rectangle of a tensor lies in the arena."""
         if view.index in self.graph.kept:
             return []
         index, base, pitch = view.index, step.offset(view.index), view.row_bytes

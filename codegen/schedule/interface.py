@@ -10,9 +10,9 @@ class Interface:
     """Names of functions are without their prefix."""
 
     row_bytes: int = 0
-    """If the library asks a callback for the input's rows."""
+    """It is set if the library asks a callback for the input's rows."""
     state_bytes: int = 0
-    """If it runs step by step."""
+    """It is set if it runs step by step."""
     test_steps: int = 1
     """How many steps from a reset make one test input."""
 

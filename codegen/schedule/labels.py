@@ -12,7 +12,7 @@ class Run(NamedTuple):
     nbytes: int
     owner: Hashable
     place: int = 0
-    """Of the first byte, within its owner."""
+    """The place of the first byte, within its owner."""
 
     @property
     def end(self) -> int:

@@ -41,7 +41,7 @@ class Demand(NamedTuple):
 class Placed(NamedTuple):
     slides: tuple[Slide, ...]
     offsets: Layout
-    """Of everything that is live during the stage, after the slides."""
+    """The offsets of everything that is live during the stage, after the slides."""
 
 
 class _Path(NamedTuple):
@@ -150,7 +150,7 @@ def _compacted(layout: Layout, sizes: Mapping[int, int], split: int, arena_bytes
 
 
 def _slides(old: Layout, new: Layout, sizes: Mapping[int, int]) -> tuple[Slide, ...]:
-    """In an order in which none lands on a tensor that has yet to move."""
+    """Returns the moves in an order in which none lands on a tensor that has yet to move."""
     slides = [Slide(i, old[i], new[i], sizes[i]) for i in sorted(old, key=old.__getitem__)]
     down = [slide for slide in slides if slide.target < slide.source]
     return (*down, *(slide for slide in reversed(slides) if slide.target > slide.source))

@@ -74,7 +74,7 @@ class LayerPlan:
     mode: Mode
     family: str
     macs: int
-    """After pruning, and without what patches compute twice."""
+    """They are counted after pruning, and without what patches compute twice."""
     cycles: int
     """Predicted, with no correction."""
     live_bytes: int
@@ -87,14 +87,14 @@ class Buffer:
     offset: int
     size: int
     first: int
-    """With `last`, the positions of the layers during which it is live."""
+    """This and `last` are the positions of the layers during which it is live."""
     last: int
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     config: Config
-    """With nothing left open: planning it again gives this Plan."""
+    """It leaves nothing open, so planning it again gives this Plan."""
     arena_bytes: int
     space: Space = field(repr=False)
     path: Path = field(repr=False)

@@ -89,11 +89,13 @@ class Planner:
         return path
 
     def fastest_unpatched(self, limit: float) -> Path | None:
-        """With no patches but those that the Config asks for."""
+        """Returns the fastest path with no patches but those that the Config asks for."""
         return self._shortest([*self._required(), *self._open_streams(limit, limit)], limit)
 
     def nearly_as_fast(self, limit: float) -> Path | None:
-        """With no open patches, and no open streams if the limit cuts too many layers for that."""
+        """Returns the fastest path with no open patches, and no open streams if the limit cuts too
+        many layers for that.
+        """
         stages = list(self._required())
         cut = sum(self._choices_of(stage)[0].live_bytes > limit for stage in stages)
         if cut > _LONGEST_OPEN_STREAM:
@@ -101,12 +103,14 @@ class Planner:
         return self.fastest_unpatched(limit)
 
     def cycles(self, path: Path) -> float:
-        """With the correction."""
+        """Returns the cycles with the correction."""
         kernels = (kernel for choice in path for kernel in choice.kernels)
         return price_of(path) - sum(map(self._flash_charge, kernels))
 
     def front(self, resolution: float) -> Iterator[Path]:
-        """From the fastest to the smallest, leaving out steps that save less than `resolution`."""
+        """Yields paths from the fastest to the smallest, leaving out steps that save less than
+        `resolution`.
+        """
         stages, patches = [*self._required(), *self._all_open_streams()], self._open_patches()
         fastest = path = self._shortest(stages, inf)
         while path is not None:
@@ -194,7 +198,10 @@ class Planner:
                     yield stage
 
     def _within(self, stages: Iterable[Stage], limit: float) -> list[Choice]:
-        """By first layer. Kernels are not priced for a stage that cannot fit with any."""
+        """Returns the choices by first layer.
+
+        Kernels are not priced for a stage that cannot fit with any.
+        """
         return [
             choice
             for stage in sorted(stages, key=lambda stage: stage.first)

@@ -15,14 +15,14 @@ _OPEN_PATCH_COUNTS = (2, 3, 4, 6, 8)
 _FINE_PATCH_COUNTS = (12, 20, 32, 64)
 _MOST_OPEN_SPLITS = 20
 JOINER = "+"
-"""Between the variants of an operator whose layers take different ones."""
+"""It stands between the variants of an operator whose layers take different ones."""
 _SEE_INSPECT = "dse inspect lists the legal values."
 
 
 @dataclass(frozen=True)
 class Request:
     variants: Sequence[tuple[str, ...]]
-    """Those allowed for each layer."""
+    """The variants that each layer may take."""
     inplace: Sequence[bool]
     streams: Mapping[int, int] | None
     """The last layer of the stream that starts at each first one; None if they are open."""

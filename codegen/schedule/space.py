@@ -90,7 +90,9 @@ class Space:
         )
 
     def choosing(self, index: int) -> list[int]:
-        """Those of an operator's layers that have more than one variant, in the order of parts."""
+        """Returns those of an operator's layers that have more than one variant, in the order of
+        parts.
+        """
         positions = [p for p in self.parts[index] if len(self.variants[p]) > 1]
         return sorted(positions, key=lambda position: self.graph.layers[position].part)
 
@@ -141,7 +143,7 @@ class Space:
 
     @cached_property
     def splits(self) -> Mapping[int, tuple[int, int]]:
-        """For each legal split index, its last layer and its largest patch count."""
+        """The last layer and the largest patch count of each legal split index."""
         splits: dict[int, tuple[int, int]] = {}
         count = 0
         for position in self._opening_run:

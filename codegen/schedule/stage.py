@@ -283,7 +283,9 @@ class Stage:
         )
 
     def further_ahead(self, overlap: Overlap, rows: int) -> Overlap:
-        """For a kernel that writes so many rows more before it is done with the first."""
+        """Returns the overlap for a kernel that writes so many rows more before it is done with the
+        first.
+        """
         lead = overlap.lead + rows * self.graph.tensors[overlap.output].row_bytes
         return self._overlap(overlap.input, overlap.output, lead)
 

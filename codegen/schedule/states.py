@@ -19,7 +19,10 @@ _TEST_MACS, _FEWEST_HEAVY_STEPS = 200_000_000, 8
 class Place(NamedTuple):
     state: State
     offset: int
-    """Of its values. Just before a ring's lies a word with the place of its oldest row."""
+    """Where its values lie.
+
+    Just before a ring's values lies a word with the place of its oldest row.
+    """
     end: int
 
     @property
@@ -51,7 +54,7 @@ class States:
 
     @cached_property
     def offsets(self) -> Mapping[int, int]:
-        """By tensor index."""
+        """The offsets, by tensor index."""
         offset_of = {place.state: place.offset for place in self.places}
         return {index: offset_of[state] for index, state in self.graph.kept.items()}
 

@@ -106,7 +106,7 @@ def _explain_limits(chip: Chip, region: str | None, given: Limits) -> dict[str, 
 def _smallest_in_time(
     graph: codegen.Graph, knobs: Config, chip: Chip, limits: Limits
 ) -> codegen.Plan | None:
-    """None if no build leaves the prediction's error as headroom."""
+    """Returns None if no build leaves the prediction's error as headroom."""
     allowed_ms = (limits.latency or 0) * 1000 / (1 + wanted_headroom("predicted", chip.rough))
     for point in codegen.front(graph, knobs, target=chip.target):
         if chip.latency_ms(point.cycles) > allowed_ms:

@@ -35,9 +35,9 @@ class Candidate:
     bias: Array
     """Real values, as the weights are; the bias for an input whose scale is 1."""
     steps: Array
-    """Of each filter's int8 weights."""
+    """The step of each filter's int8 weights."""
     saved_bytes: int
-    """Of flash. Channels that the compiler prunes take none either way."""
+    """The flash that it saves. Channels that the compiler prunes take none either way."""
 
     @property
     def index(self) -> int:

@@ -62,7 +62,7 @@ def within_loss(compressor: Compressor, max_points: float) -> Recipe:
 
         @cache
         def losses(recipe: Recipe) -> tuple[float, float]:
-            """As expected, and as counted."""
+            """Returns the loss as expected, and as counted."""
             if recipe.is_original:
                 return 0, 0
             after = compressor.classes(compressor.estimate(recipe, part)[0])
@@ -83,7 +83,8 @@ def within_loss(compressor: Compressor, max_points: float) -> Recipe:
 
 
 def _chances(logits: Array, labels: Array, predicted: Array) -> Array | None:
-    """That each class is a sample's label: the original's softmax, as sharp as the labels bear out.
+    """Returns the chance that each class is a sample's label: the original's softmax, as sharp as
+    the labels bear out.
 
     None where the model has no logit for each class.
     """

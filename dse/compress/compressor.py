@@ -31,11 +31,11 @@ class Score:
 
     samples: int
     accuracy: Share | None
-    """None without labels."""
+    """It is None without labels."""
     agreement: Share | None
     """How often it names the original's class. None if the first output names no class."""
     loss: Loss | None
-    """Of accuracy; without labels, the share that disagrees, which bounds it."""
+    """The loss of accuracy. Without labels it is the share that disagrees, which bounds that."""
     noise: float
     """The power of its outputs' error over that of their signal, for the worst output."""
 
@@ -96,11 +96,14 @@ class Compressor:
 
     @cached_property
     def ladder(self) -> list[Rung]:
-        """From the original to the smallest. Each rung is the least harmful for what it saves."""
+        """The recipes from the original to the smallest.
+
+        Each rung is the least harmful for what it saves.
+        """
         return ladder_of(list(self.layers.values()))
 
     def recipes(self, count: int) -> list[Recipe]:
-        """At most so many of the ladder's, evenly spread in bytes, with both ends."""
+        """Gives at most so many of the ladder's recipes, evenly spread in bytes, with both ends."""
         saved = np.array([rung.saved_bytes for rung in self.ladder])
         nearest = {int(abs(saved - aim).argmin()) for aim in np.linspace(0, saved[-1], count)}
         return [self.ladder[place].recipe for place in sorted(nearest)]
@@ -122,7 +125,7 @@ class Compressor:
         return Score(samples, Share.of(after == labels), agreement, loss, noise)
 
     def estimate(self, recipe: Recipe, part: Part) -> tuple[Array, list[Array]]:
-        """As `Estimator.run`, whose process the caller ends."""
+        """Calls `Estimator.run`, whose process the caller ends."""
         return self.estimator.run(self._file(recipe, final=False), part.samples)
 
     @cached_property

@@ -13,7 +13,7 @@ _RUNG, _RESOLUTION = 1 / 60, 1 / 1000
 class Rung:
     recipe: Recipe
     saved_bytes: int
-    """Of weights in flash."""
+    """The bytes of weights in flash."""
     damage: float
     """The power of the error in the logits over that of their signal, summed over its layers."""
 
@@ -23,7 +23,7 @@ class Rung:
 
 
 def ladder_of(layers: list[Rung]) -> list[Rung]:
-    """From the original to every layer. Errors of different layers are all but independent, so
+    """Goes from the original to every layer. Errors of different layers are all but independent, so
     their powers add, and this is a knapsack's front."""
     total = sum(layer.saved_bytes for layer in layers)
     front = [Rung(Recipe(), 0, 0.0)]
@@ -33,7 +33,7 @@ def ladder_of(layers: list[Rung]) -> list[Rung]:
 
 
 def _thinned(rungs: Iterable[Rung], spacing_bytes: float) -> list[Rung]:
-    """Those that nothing beats, at least so far apart, with both ends."""
+    """Returns the rungs that nothing beats, at least so far apart, with both ends."""
     largest_first = sorted(rungs, key=lambda rung: (-rung.saved_bytes, rung.damage))
     kept = largest_first[:1]
     for rung in largest_first[1:]:

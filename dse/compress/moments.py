@@ -15,7 +15,10 @@ _BLOCK_TAPS = 1024
 
 
 class Moments:
-    """Of one layer's input in its own steps, less the zero point. The first axis is the group."""
+    """The moments of one layer's input in its own steps, less the zero point.
+
+    The first axis is the group.
+    """
 
     def __init__(self, candidate: Candidate, seed: int) -> None:
         self._layer, self._random = candidate.layer, np.random.default_rng([seed, candidate.index])
@@ -38,7 +41,10 @@ class Moments:
         return self._sums / self._count
 
     def covariances(self) -> list[Array]:
-        """For each block. With few windows for its taps, correlations are trusted less."""
+        """Returns one for each block.
+
+        With few windows for its taps, correlations are trusted less.
+        """
         covariances = []
         for block, products in zip(self.blocks, self._products, strict=True):
             mean, taps = self.mean[:, block], len(block)
@@ -48,7 +54,7 @@ class Moments:
         return covariances
 
     def _windows(self, tensor: Array) -> Array:
-        """As [group, window, tap]."""
+        """Returns them as [group, window, tap]."""
         layer, op = self._layer, self._layer.op
         images = tensor.reshape(op.batches, -1, *layer.input.geometry[1:]).astype(np.int16)
         sizes = layer.output.rows // op.batches, layer.output.columns

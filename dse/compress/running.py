@@ -14,7 +14,7 @@ from dse.oracle import Oracle, OracleError, ports, rewrite
 from dse.tflite.writer import Writer
 
 Samples = Sequence[Sequence[Array]]
-"""For each sample, one array for each input."""
+"""Each sample has one array for each input."""
 
 # A process takes as long to start as the reference kernels take for this many.
 _MACS_WORTH_A_PROCESS = 2e9

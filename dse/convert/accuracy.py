@@ -28,7 +28,7 @@ class OutputError:
     count: int
     relative_l2: float
     cosine: float
-    """Of the sample that agrees least."""
+    """The cosine of the sample that agrees least."""
     max_error: float
     top1_agreement: float | None
     """The share of samples, or of pixels, with the same largest class."""

@@ -143,7 +143,9 @@ class Conversion:
         return max(self._shipped.operators.values()) + 1
 
     def boundary(self) -> list[tuple[str, Port, tuple[int, ...], str]]:
-        """For each input and output: which it is, the source's view, our shape and our type."""
+        """Returns, for each input and output: which it is, the source's view, our shape and our
+        type.
+        """
         network, rows = self._quantized.network, []
         for role, ports, tensors in (
             ("input", self._source.inputs, network.inputs),

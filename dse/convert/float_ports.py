@@ -20,7 +20,7 @@ _NARROW = 1 / 4
 
 @dataclass(frozen=True)
 class FloatPorts:
-    """By position. Until `wrap`, the network has the inner tensors in their places."""
+    """Ports go by position. Until `wrap`, the network has the inner tensors in their places."""
 
     inputs: Mapping[int, Scaled] = field(default_factory=dict)
     outputs: Mapping[int, Scaled] = field(default_factory=dict)
@@ -35,7 +35,7 @@ class FloatPorts:
         return values
 
     def ranges(self, seen: Mapping[Tensor, Channels]) -> dict[Tensor, Range]:
-        """Those of the inner tensors, with room for what calibration missed."""
+        """Returns the ranges of the inner tensors, with room for what calibration missed."""
         reaches = {t: (seen[t].low.min(), seen[t].high.max()) for t in self.names}
         return {t: (HEADROOM * float(lo), HEADROOM * float(hi)) for t, (lo, hi) in reaches.items()}
 

@@ -54,7 +54,7 @@ def refine_tanhs(network: Network, seen: Mapping[Tensor, Channels]) -> None:
 
 
 def _sources(network: Network) -> dict[Tensor, Tensor]:
-    """For each tensor that is a function of one value, the tensor that holds that value."""
+    """Returns, for each tensor that is a function of one value, the tensor that holds that value."""
     sources: dict[Tensor, Tensor] = {}
     read_otherwise = set(network.outputs).union(
         *(layer.inputs for layer in network.layers if layer.kind not in ELEMENTWISE)
@@ -107,7 +107,7 @@ def _split_divisions(network: Network) -> None:
 
 
 def _add_island(network: Network, members: Sequence[Layer]) -> None:
-    """As copies, since other readers may still want what lies inside it."""
+    """Adds the layers as copies, since other readers may still want what lies inside it."""
     inner: dict[Tensor, Tensor] = {}
     result = members[-1].output
 

@@ -21,7 +21,7 @@ class Kind:
     among_int16: Literal["int16", "int8", "float"] = "int16"
     """The type in which it runs where the other activations are int16."""
     fixed_scales: Mapping[str, tuple[float, int]] = field(default_factory=dict)
-    """By type, the scale and zero point that its output must have, whatever the data."""
+    """The scale and zero point that its output must have in each type, whatever the data."""
     version: int = 2
     """The first version of the operator that has int8."""
     options: Mapping[str, str] = field(default_factory=dict)

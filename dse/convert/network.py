@@ -256,7 +256,7 @@ def integers(values: ArrayLike) -> Tensor:
 
 
 def constant(values: Array) -> Tensor:
-    """Of the kind that the values are."""
+    """Returns a constant of the values' own kind."""
     if values.dtype.kind == "b":
         return Tensor("mask", values.shape, np.array(values, order="C"), dtype="bool")
     if values.dtype.kind in "iu":

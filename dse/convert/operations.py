@@ -24,7 +24,7 @@ _LARGEST_PRODUCT = 8
 
 
 def compact(array: Array) -> Array:
-    """Without the axes along which it only repeats itself."""
+    """Returns the array without the axes along which it only repeats itself."""
     for axis in range(array.ndim):
         if np.all(array == (first := array.take([0], axis))):
             array = first
@@ -111,7 +111,7 @@ def cast(network: Network, tensor: Tensor, dtype: str, name: str) -> Tensor:
 def dense(
     network: Network, tensor: Tensor, weights: Array, bias: Array | float, name: str
 ) -> Tensor:
-    """Along the last axis. `weights` has a row for each output."""
+    """Multiplies along the last axis. `weights` has a row for each output."""
     inputs = [tensor, floats(weights), floats(np.broadcast_to(bias, len(weights)))]
     shape = (*tensor.shape[:-1], len(weights))
     return network.add("FULLY_CONNECTED", inputs, name, shape, keep_num_dims=len(shape) != 2)
@@ -127,7 +127,7 @@ def transpose(network: Network, tensor: Tensor, order: Sequence[int], name: str)
 def cumulative_sum(
     network: Network, tensor: Tensor, axis: int, exclusive: bool, reverse: bool, name: str
 ) -> Tensor:
-    """As a product with a triangle of ones, which rounds once."""
+    """Writes it as a product with a triangle of ones, which rounds once."""
     order = list(range(len(tensor.shape)))
     order[axis], order[-1] = order[-1], order[axis]
     ones = np.tri(tensor.shape[axis], k=-int(exclusive))
@@ -190,7 +190,7 @@ def reduce(network: Network, kind: str, tensor: Tensor, axes: Sequence[int], nam
 def standardize(
     network: Network, tensor: Tensor, axes: Sequence[int], epsilon: float, name: str
 ) -> Tensor:
-    """To mean 0 and variance 1 over some axes."""
+    """Scales to mean 0 and variance 1 over some axes."""
     mean = reduce(network, "MEAN", tensor, axes, f"{name}/mean")
     centred = network.arithmetic("SUB", tensor, mean, f"{name}/centred")
     squares = network.arithmetic("MUL", centred, centred, f"{name}/squares")

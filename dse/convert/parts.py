@@ -42,7 +42,7 @@ class Part:
 
 
 def find_parts(network: Network) -> list[list[Part]]:
-    """For each output, a part for each tensor that computed some of it."""
+    """Returns, for each output, a part for each tensor that computed some of it."""
     finder = _Finder(network)
     return [finder.parts(tensor) if tensor.dtype == REAL else [] for tensor in network.outputs]
 

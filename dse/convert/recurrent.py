@@ -39,7 +39,7 @@ def unroll(
     reverse: bool,
     name: str,
 ) -> tuple[Tensor, list[Tensor]]:
-    """From steps × batch × features: every step's output, and the last states."""
+    """Takes steps × batch × features, and returns every step's output and the last states."""
     steps, batch, _ = sequence.shape
     driven = operations.dense(network, sequence, cell.input_weights, cell.input_bias, f"{name}/in")
     driven = network.reshape(driven, (steps * batch, len(cell.input_weights)))

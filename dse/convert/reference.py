@@ -85,7 +85,7 @@ class Reference:
         return accuracy.compare(self.yardsticks[slot], rounded, wanted, step, width).spread_error
 
     def _outputs(self, given: Samples) -> list[Array]:
-        """As real values in TFLite's layout."""
+        """Returns the outputs as real values in TFLite's layout."""
         source = self.source
         if self.pairs:
             _, results = states.in_order(lambda each: source.run([each])[0], given, self.pairs)

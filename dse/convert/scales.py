@@ -38,7 +38,9 @@ def _keeps_scale(layer: Layer) -> bool:
 
 
 def known_scales(network: Network) -> Scales:
-    """Those that the source file states, and those that follow from them or from an operator."""
+    """Returns the scales that the source file states, and those that follow from them or from an
+    operator.
+    """
     scales = {t: t.quantization for t in network.activations() if t.quantization}
     for layer in network.layers:
         given = {scales.get(tensor) for tensor in layer.activations}

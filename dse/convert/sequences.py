@@ -53,7 +53,7 @@ def _behind_reshapes(
 
 
 def _flat_span(layer: Layer) -> tuple[int, int] | None:
-    """Where a SLICE starts and ends in its flattened input, if it leaves no gaps."""
+    """Returns where a SLICE starts and ends in its flattened input, if it leaves no gaps."""
     shape, begin = layer.inputs[0].shape, layer.inputs[1].values
     first = int(np.ravel_multi_index(tuple(begin), shape))
     last = int(np.ravel_multi_index(tuple(begin + layer.output.shape - 1), shape))

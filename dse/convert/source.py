@@ -55,7 +55,10 @@ def refuse_name(model: str, kind: str, name: str, known: Iterable[str]) -> Input
 def fixed_shapes(
     model: str, declared: Mapping[str, Sequence[int | str]], given: Mapping[str, Shape]
 ) -> dict[str, Shape]:
-    """For each input. A free dimension is declared as text, and the only such input given as ""."""
+    """Returns a shape for each input.
+
+    A free dimension is declared as text, and the only such input given as "".
+    """
     named = {_input_name(model, declared, key): shape for key, shape in given.items()}
     return {
         name: _fixed_shape(model, name, dims, named.get(name)) for name, dims in declared.items()

@@ -14,7 +14,7 @@ from dse.errors import InputError
 
 StateOption = str | Mapping[Port, Port] | Sequence[tuple[Port, Port]] | None
 Pairs = Mapping[int, int]
-"""From the position of an input to that of the output that replaces it."""
+"""It maps from the position of an input to that of the output that replaces it."""
 
 
 class Overwritten(networks.Port):
@@ -22,7 +22,9 @@ class Overwritten(networks.Port):
 
 
 def pair_states(source: Source, option: StateOption) -> dict[int, int]:
-    """Those that the file has, and those that `input.state` would pair for the compiler."""
+    """Returns the pairs that the file has, and those that `input.state` would pair for the
+    compiler.
+    """
     network = source.network
     if option:
         for first, second in _chosen(source, _checked(option)):
@@ -114,7 +116,7 @@ def describe(source: Source) -> list[str]:
 
 
 def hint(source: Source) -> str:
-    """For data that does not fit a model which may have a state that nobody named."""
+    """Gives advice for data that does not fit a model which may have a state that nobody named."""
     inputs, outputs = (shown(side, side) for side in (source.inputs, source.outputs))
     shapes = {port.shape for port in inputs}
     if handed_over(source) or len(inputs) < 2 or shapes.isdisjoint(p.shape for p in outputs):

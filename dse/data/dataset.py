@@ -17,14 +17,14 @@ class Dataset:
     """Samples ready for a model."""
 
     samples: list[list[Array]]
-    """For each sample, one array for each input of the model."""
+    """Each sample has one array for each input of the model."""
     names: list[str]
     labels: Array | None = None
     """A class number for each sample, if all have one. Take them from `labels_for`."""
     notes: tuple[str, ...] = ()
     """What was left out or assumed in reading, for the user to hear."""
     classes: tuple[str, ...] = ()
-    """Where the labels are only places in a sorted list of names, that list."""
+    """The sorted list of names, if the labels are only places in it."""
     empty_classes: frozenset[str] = frozenset()
 
     @classmethod

@@ -43,7 +43,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Through symbolic links too, but not round a loop of them."""
+    """Goes through symbolic links too, but not round a loop of them."""
     if (real := folder.resolve()) in above:
         return
     for entry in _entries(folder):

@@ -73,7 +73,7 @@ class ImageOptions:
         pixels: str | None,
         levels: str | None = None,
     ) -> Self:
-        """As typed on a command line."""
+        """Reads the options as typed on a command line."""
         return cls(
             resize, _parse_numbers("--mean", mean), _parse_numbers("--std", std), pixels, levels
         )

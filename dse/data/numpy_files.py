@@ -33,7 +33,7 @@ def holds_names(file: Path) -> bool:
 
 
 def shapes_in(file: Path) -> list[tuple[int, ...]]:
-    """Of each of its arrays."""
+    """Returns the shape of each of its arrays."""
     with _undamaged(file), ExitStack() as opened:
         streams: list[IO[bytes]] = [opened.enter_context(file.open("rb"))]
         if holds_names(file):
@@ -87,7 +87,7 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
 def _first_samples(
     stream: IO[bytes], spec: TensorSpec, source: str, limit: int | None
 ) -> tuple[list[Array], int]:
-    """And how many there are in all."""
+    """Returns the first samples, and how many there are in all."""
     shape, by_columns, dtype = _header(stream)
     if dtype.hasobject:
         raise ValueError(dtype)

@@ -49,7 +49,7 @@ def load_sequences(
 
 
 def _steps_of_stacked_sequences(paths: Sequence[Path], spec: TensorSpec) -> int | None:
-    """As in an array of (sequences, steps, ...), with or without the step's batch of 1."""
+    """Reads an array of (sequences, steps, ...), with or without the step's batch of 1."""
     file = next(iter(files_of(paths[0], Reading())), None)
     if file is None or file.suffix.lower() not in numpy_files.SUFFIXES:
         return None
@@ -116,6 +116,6 @@ def _in_hops(frames: Dataset, window: Window) -> Dataset:
 
 
 def _hops(frames: Array, window: Window) -> Array:
-    """From time along the first axis, to steps that have it where the model does."""
+    """Cuts frames with time along the first axis into steps that have it where the model does."""
     steps = frames.reshape(math.ceil(len(frames) / window.hop), window.hop, *frames.shape[1:])
     return np.ascontiguousarray(np.moveaxis(steps, 1, window.axis + 1))

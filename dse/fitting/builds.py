@@ -107,7 +107,10 @@ class Fitter:
         return Fit(room, found) if isinstance(found, Build) else Miss(room, found)
 
     def fit_all(self, rooms: Sequence[Room]) -> list[Fit | Miss]:
-        """In the same order. Each kind of core may get a process, as they share no routines."""
+        """Returns a build for each room.
+
+        Each kind of core may get a process, as they share no routines.
+        """
         region = self.config.arena_region
         by_target: dict[Target, list[Room]] = defaultdict(list)
         for room in rooms:
@@ -128,7 +131,7 @@ class Fitter:
         return [by_name[room.part.name] for room in rooms]
 
     def least(self, part: Part) -> Shortage:
-        """Of each memory, with as much of the other as it takes."""
+        """Returns the least of each memory, with as much of the other as it takes."""
         target = part.target(region=self.config.arena_region)
         self._within(target, None, 1)
         self._within(target, 1, None)

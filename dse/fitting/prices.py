@@ -30,7 +30,7 @@ class Price:
 @dataclass(frozen=True)
 class Prices:
     by_part: dict[str, Price]
-    """Of a part's rows, the cheapest."""
+    """The cheapest of each part's rows."""
     notes: tuple[str, ...]
 
     def ordered(self, chosen: list[parts.Part]) -> list[parts.Part]:

@@ -52,7 +52,7 @@ class Data(BaseModel):
 
     @classmethod
     def from_options(cls, paths: Sequence[Path] | None, images: ImageOptions) -> Self | None:
-        """From `--calibration` and the options that say how to read its images."""
+        """Reads `--calibration` and the options that say how to read its images."""
         if not paths and images != ImageOptions():
             raise InputError(
                 "--resize, --mean, --std, --pixels and --levels apply to --calibration: give it."
@@ -121,7 +121,7 @@ def load_model(
 
 
 def load_quantized(reference: str, input_shapes: InputShapes) -> ModelSource:
-    """For a command that takes no calibration data."""
+    """Loads a model for a command that takes no calibration data."""
     path = Path(reference)
     if not reference.startswith(zoo.PREFIX) and path.is_file() and needs_conversion(path):
         raise InputError(

@@ -30,7 +30,7 @@ def times(values: Array, factor: float) -> Array:
 
 @stands_in("ADD_N", "CUMSUM")
 def _quantized_sum(site: Site) -> Function | None:
-    """As TFLite Micro, which starts with the negated zero point."""
+    """Starts with the negated zero point, as TFLite Micro does."""
     if site.dtype != "int8":
         return None
     scale, zero_point = quantization_of(site.inputs[0])
@@ -88,7 +88,7 @@ def _on_litert(site: Site, count: int, **options: Any) -> Function:
 
 
 def _fused_bounds(site: Site) -> Array:
-    """In steps of the output."""
+    """Returns the bounds in steps of the output."""
     reals = FUSED.get(getattr(site.options, "fusedActivationFunction", 0), (-np.inf, np.inf))
     steps = np.array(reals, np.float32) / np.float32(quantization_of(site.output)[0])
     return np.asarray(np.trunc(steps.astype(float) + np.copysign(0.5, steps)))
@@ -158,7 +158,7 @@ def _quantized_root(site: Site) -> Function | None:
 
 @cache
 def _inverse_root(value: int) -> int:
-    """With 20 fractional bits, after Newton's steps on numbers with 28."""
+    """Computes it with 20 fractional bits, after Newton's steps on numbers with 28."""
     if value == 1:
         return 2**20
 

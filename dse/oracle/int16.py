@@ -21,7 +21,7 @@ from dse.oracle.stand_ins import (
 from dse.tflite.writer import OMITTED, Quantization, Writer
 
 _WEIGHTED = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 0}
-"""With the axis of their weights that counts filters."""
+"""Each is listed with the axis of its weights that counts filters."""
 _CLAMPS = {"RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 
 
@@ -160,7 +160,10 @@ def _gelu(site: Site) -> Function | None:
 
 
 def _interpolating(function: Function, first: Any, last: Any, factor: Any = 32768) -> Function:
-    """For places from 0 to 65,535, which stand for `first` to `last`. All is float32."""
+    """Returns a function for places from 0 to 65,535, which stand for `first` to `last`.
+
+    All is float32.
+    """
     step = np.float32(last - first) / 512
     places = first + np.arange(513, dtype=np.float32) * step
     levels, middles = (function(x) * factor for x in (places, places[:-1] + step / 2))

@@ -37,7 +37,7 @@ class Evaluation:
     output_indices: tuple[int, ...]
     """The model's outputs in the file's order, inside any float boundary."""
     kept: Kept = field(default_factory=dict)
-    """For the next step."""
+    """What the model keeps for the next step."""
 
     @property
     def outputs(self) -> list[NDArray[Any]]:

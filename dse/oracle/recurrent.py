@@ -100,7 +100,9 @@ class _Cell:
     def _product(
         self, slot: int, values: Array, weights: int, scale: float, bias: int = OMITTED
     ) -> Array:
-        """Of the values of one input and the weights in another, in steps of `scale`."""
+        """Returns the product of the values of one input and the weights in another, in steps of
+        `scale`.
+        """
         sums = steps_of(self._tensors[slot], values) @ self._constants[weights].T
         sums += self._constants.get(bias, 0)
         factor = self._scale(slot) * self._scale(weights) / scale

@@ -114,7 +114,7 @@ def is_stored(file: Writer, index: int) -> bool:
 
 
 def values_of(file: Writer, index: int) -> NDArray[Any]:
-    """Of a constant."""
+    """Returns the values of a constant."""
     tensor = file.graph.tensors[index]
     data = file.model.buffers[tensor.buffer].data
     return np.frombuffer(b"" if data is None else bytes(data), dtype_of(tensor)).reshape(

@@ -14,7 +14,7 @@ from dse.tflite.writer import Quantization, Writer
 Array = NDArray[Any]
 Tensors = dict[int, Array]
 Function = Callable[..., Array]
-"""From the values of an operator's inputs to those of its output."""
+"""A function from the values of an operator's inputs to those of its output."""
 
 FUSED = {1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}
 """The bounds of each fused activation."""
@@ -33,11 +33,11 @@ class Site:
     inputs: list[Any]
     output: Any
     constant: list[bool]
-    """For each input."""
+    """Whether each input is a constant."""
 
     @property
     def dtype(self) -> str:
-        """Of its first input."""
+        """The type of its first input."""
         return rewrite.dtype_of(self.inputs[0])
 
 

@@ -11,7 +11,7 @@ from dse.tflite.writer import Writer
 
 @dataclass
 class Variables:
-    """By each variable's name."""
+    """Holds values by each variable's name."""
 
     read: dict[str, int] = field(default_factory=dict)
     """The tensor that must be given its value, if it is read before it is written."""

@@ -36,7 +36,7 @@ class _Device(NamedTuple):
 
 @cache
 def series() -> tuple[str, ...]:
-    """Such as `F4`."""
+    """A name such as `F4`."""
     return tuple(sorted({file.name[5:7].upper() for file in _FILES.iterdir()}))
 
 

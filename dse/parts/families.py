@@ -38,5 +38,8 @@ def families() -> tuple[Family, ...]:
 
 
 def family_of(line: str) -> Family | None:
-    """Of a line such as `F446`. A later modm-devices may know families that the file does not."""
+    """Returns the family of a line such as `F446`.
+
+    A later modm-devices may know families that the file does not.
+    """
     return next((family for family in families() if line.startswith(family.lines)), None)

@@ -21,7 +21,7 @@ class Span:
 @dataclass(frozen=True)
 class Part:
     name: str
-    """As ST writes it, with x for the pin count: STM32F446xE."""
+    """The name as ST writes it, with x for the pin count: STM32F446xE."""
     core: Core
     fpu: FpuName | None
     flash_origin: int

@@ -88,7 +88,7 @@ class Choices(_Fields):
 
     @property
     def usual_build(self) -> dict[str, Any]:
-        """For each `build` knob, its default if that is among the choices, and else the first."""
+        """Each `build` knob's default if that is among the choices, and else its first choice."""
         usual = Config().build()
         return {
             k: usual[k] if usual[k] in values else values[0] for k, values in self.builds.items()

@@ -112,7 +112,7 @@ class Corrections:
 
 
 def _likeness(left: NDArray[np.int64], right: NDArray[np.int64]) -> list[NDArray[np.bool_]]:
-    """For each effect, which pairs of rows it acts on alike."""
+    """Tells, for each effect, which pairs of rows it acts on alike."""
     equal = {field: left[:, [i]] == right[:, i] for i, field in enumerate(_FIELDS)}
     everything = np.ones((len(left), len(right)), dtype=np.bool_)
     return [np.logical_and.reduce([everything, *(equal[f] for f in fields)]) for fields in _EFFECTS]

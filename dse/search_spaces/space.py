@@ -107,7 +107,9 @@ class Space:
     def figures(
         self, candidate: Candidate, cycles: float | None = None, flash_bytes: float | None = None
     ) -> dict[str, float]:
-        """By leaderboard column: as planned, but for those that are given."""
+        """Returns the planned figures by leaderboard column, with those that are given in their
+        place.
+        """
         return {
             "latency_ms": self.latency_ms(candidate.cycles if cycles is None else cycles),
             "sram_bytes": candidate.sram_bytes,

@@ -83,7 +83,7 @@ class Proposer:
         self._add(self._study, self.space.encode(config), values, {"limits": excess})
 
     def ask(self) -> Proposal | None:
-        """None when the space has nothing more to give; `end_reason` then says why."""
+        """Returns None when the space has nothing more to give; `end_reason` then says why."""
         for refusals in range(_PATIENCE + self._built):
             origin = self._name
             if self._queue:

@@ -128,7 +128,7 @@ def search(
 def _with_recipes(
     setup: Setup, folder: RunFolder, progress: Progress
 ) -> tuple[Setup, dict[str, bytes]]:
-    """With its recipes scored, and their models by label."""
+    """Returns the setup with its recipes scored, and their models by label."""
     if setup.evaluation is None:
         return setup, {ORIGINAL: setup.model.data}
     resumed = check_folder(folder, setup.manifest)  # before the slow part

@@ -25,7 +25,10 @@ class Track:
 def open_tracks(
     setup: Setup, models: Mapping[str, bytes], say: Callable[[str], None]
 ) -> dict[str, Track]:
-    """By label, the recipes that can meet the limits. If none can, the last one's refusal."""
+    """Returns the recipes that can meet the limits, by label.
+
+    If none can, it raises the last refusal.
+    """
     tracks, refusal = {}, None
     for label in _worth_searching(setup, say):
         try:
@@ -92,5 +95,5 @@ class Proposers:
 
     @property
     def nearest_unfit(self) -> list[Candidate]:
-        """Those of the smallest recipe."""
+        """The nearest misses of the smallest recipe."""
         return list(self._proposers.values())[-1].nearest_unfit

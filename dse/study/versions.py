@@ -11,7 +11,7 @@ from hil.setup import renode
 
 
 def generator_version(graph: codegen.Graph, config: codegen.Config, target: Target) -> str:
-    """With a digest of what it writes for this model, since a checkout changes between releases."""
+    """Includes a digest of the C for this model, since a checkout changes between releases."""
     sources = codegen.generate(codegen.plan(graph, config, target=target))
     digest = hashlib.sha256("".join(sources.values()).encode())
     return f"{codegen.VERSION}+{digest.hexdigest()[:8]}"

@@ -9,11 +9,11 @@ from dse.errors import InputError
 from dse.tflite.writer import Writer, serialize
 
 InputShapes = Mapping[str, Sequence[int]]
-"""By input name. A model's only input with a free size may go by the name ""."""
+"""Shapes go by input name. A model's only input with a free size may go by the name ""."""
 
 
 def parse_shapes(texts: Iterable[str] | None) -> dict[str, tuple[int, ...]]:
-    """From such as `1,100,3` or `audio=1x16000`."""
+    """Reads texts such as `1,100,3` or `audio=1x16000`."""
     shapes = {}
     for text in texts or ():
         name, _, sizes = text.rpartition("=")

@@ -30,7 +30,7 @@ class Difference:
     """The source file's operator index; None if only an output of the timed build differs."""
     operator: str = ""
     step: int | None = None
-    """Of a sequence, the first that is wrong, counted from 1, once that has been looked for."""
+    """The first wrong step of a sequence, counted from 1, once that has been looked for."""
 
     def __str__(self) -> str:
         place = f"layer {self.layer}, {self.operator} ({self.name}),"

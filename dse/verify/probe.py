@@ -22,9 +22,9 @@ class Damage:
     compared: int
     wrong: int
     farthest: int
-    """In steps of the tensor's scale."""
+    """The largest error, in steps of the tensor's scale."""
     position: tuple[int, ...]
-    """Of the first wrong value, which is `got` in place of `expected`."""
+    """The position of the first wrong value, which is `got` in place of `expected`."""
     got: int
     expected: int
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Subject:
     model: ModelSource
     dataset: data.Dataset
-    """As the int8 model takes it."""
+    """The data as the int8 model takes it."""
     conversion: "Conversion | None" = None
     source_samples: Sequence[list[Array]] = ()
     """The same samples in the source framework's layout. Empty means the calibration samples."""

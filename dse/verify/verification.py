@@ -34,7 +34,7 @@ class Verification:
     difference: Difference | None
     damage: Damage | str | None
     self_test_passed: bool | None
-    """None if the build has no self-test."""
+    """It is None if the build has no self-test."""
     faults: tuple[str, ...]
     """Whatever else fails it, in sentences."""
 

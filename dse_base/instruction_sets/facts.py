@@ -23,7 +23,7 @@ class Unit(IntEnum):
 @dataclass(frozen=True)
 class Instructions:
     registers: tuple[str, ...]
-    """Those that any instruction may name."""
+    """The registers that any instruction may name."""
     units: Mapping[str, Unit]
     """The opcodes that routines may use."""
     may_have_fpu: bool

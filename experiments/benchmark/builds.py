@@ -60,7 +60,7 @@ def smallest(subject: Subject) -> Rows:
 
 
 def front(subject: Subject) -> Rows:
-    """For the picture."""
+    """Measures the points for the picture."""
     if subject.name in _DRAWN:
         plans = [_lean(subject.front), *_spread(subject.front), codegen.plan(subject.graph)]
         points = {(row["sram_bytes"], row["cycles"]) for row in map(subject.measure, plans)}

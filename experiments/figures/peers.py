@@ -21,7 +21,9 @@ class Peer(NamedTuple):
     exact: bool = True
     """TinyEngine's faster builds requantise in float."""
     measured: bool = False
-    """On a NUCLEO-L4R5ZI, wait states included, so its cycles do not compare with modelled ones."""
+    """It was measured on a NUCLEO-L4R5ZI, with wait states, so its cycles do not compare with
+    modelled ones.
+    """
 
 
 PEERS = {

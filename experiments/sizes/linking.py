@@ -58,7 +58,7 @@ CORES = {
 class Linked:
     flash_bytes: int
     stack_bytes: int
-    """On the deepest path, whether or not any input takes it."""
+    """The stack on the deepest path, whether or not any input takes it."""
     schedule_stack_bytes: int
     """What is in use when the schedule calls a layer."""
     depths: dict[str, int]

@@ -110,7 +110,7 @@ class Night:
         return self._driver.running
 
     def _next_victim(self) -> FakeBoard:
-        """In turn, passing over those that are still unwell."""
+        """Takes the boards in turn, passing over those that are still unwell."""
         for _ in range(len(self._shelf)):
             self._shelf.rotate(-1)
             if not self._shelf[0].faults:

@@ -9,7 +9,7 @@ STLINK_PRODUCTS = (0x374B, 0x374E, 0x374F, 0x3752, 0x3753, 0x3754, 0x3757)  # th
 
 
 def attached_probes() -> dict[str, str]:
-    """From each one's serial number to its first port."""
+    """Returns the first port of each probe, by its serial number."""
     from serial.tools import list_ports  # which a host that only reads farm files may lack
 
     probes: dict[str, str] = {}

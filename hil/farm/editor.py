@@ -24,7 +24,9 @@ class _AsSpelled(VersionedResolver):
 
 
 def edited(text: str, changes: Mapping[int, Entry], additions: Sequence[Entry]) -> str:
-    """With new values for the boards at some positions, and more boards after the others."""
+    """Returns the text with new values for the boards at some positions, and more boards after the
+    others.
+    """
     yaml = YAML()
     yaml.Resolver, yaml.preserve_quotes, yaml.width = _AsSpelled, True, 1 << 20
     yaml.indent(mapping=2, sequence=4, offset=2)

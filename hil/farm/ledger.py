@@ -52,7 +52,7 @@ class Ledger:
             os.close(self._locks.pop())
 
     def holder(self) -> str | None:
-        """As a phrase: `in use by ...`."""
+        """Returns a phrase such as `in use by ...`."""
         try:
             self.acquire("dse farm status")
         except BoardBusy as busy:

@@ -67,7 +67,7 @@ class Run:
         return tuple(number for (number,) in struct.iter_unpack(f"<{code}", self.details))
 
     def outputs(self) -> tuple[tuple[int, ...], tuple[bytes, ...]]:
-        """Of a TIMED run: every output's checksum, and the bytes of those that were sent."""
+        """A TIMED run gives every output's checksum, and the bytes of those that were sent."""
         checksums, outputs, at = [], [], 0
         while at < len(self.details):
             checksum, size = struct.unpack_from("<II", self.details, at)

@@ -4,7 +4,7 @@ import subprocess
 
 
 def output_of(*command: str) -> str | None:
-    """None if it does not run, or fails."""
+    """Returns None if it does not run, or fails."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
     except (OSError, subprocess.TimeoutExpired):

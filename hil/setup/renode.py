@@ -34,7 +34,10 @@ def require() -> tuple[str, dict[str, str]]:
 
 
 def install() -> None:
-    """From conda-forge, with no conda needed. An interrupted install is started again."""
+    """Installs it from conda-forge, with no conda needed.
+
+    An interrupted install is started again.
+    """
     import rattler
 
     async def solve_and_install() -> None:

@@ -16,7 +16,7 @@ class PricedCore:
     taken_cycles: ClassVar[float]
     """What a loop's branch takes, each time but the last."""
     leaving_cycles: ClassVar[float]
-    """And the last time."""
+    """What that branch takes the last time."""
     skipping_cycles: ClassVar[tuple[float, float]]
     """What a forward branch takes if it is taken, and if it is not."""
 

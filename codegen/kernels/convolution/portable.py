@@ -74,7 +74,7 @@ class PortableConv(Kernel[Conv]):
 
 @lru_cache(maxsize=LAYERS_CACHED)
 def _mean_taps(slide: Slide, size: int, outputs: int) -> float:
-    """Those in the padding are skipped."""
+    """Taps in the padding are skipped, and so do not count."""
     starts = slide.source(0, 0) + slide.stride * np.arange(outputs)
     first, end = (
         np.clip(-((starts - edge) // slide.dilation), 0, slide.kernel) for edge in (0, size)

@@ -38,7 +38,7 @@ class Windows(NamedTuple):
     pixel_bytes: int
     step_bytes: int = 4
     unpack: str | None = None
-    """If the windows are bytes, the instruction that widens two of a word's four."""
+    """The instruction that widens two of a word's four bytes, if the windows are bytes."""
 
     def reader(self, block: Block, steps: range) -> Reader:
         def offset(step: int, pixel: int) -> int:

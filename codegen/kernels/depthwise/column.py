@@ -64,7 +64,7 @@ class Column(Kernel[Conv]):
         return LANES * (1 + self.rounding.words) + self.op.rows.kernel
 
     def constants(self) -> Array:
-        """For each four channels: biases, a word of weights for each tap, requantisation."""
+        """Returns, for each four channels: biases, a word of weights for each tap, requantisation."""
         assert self._proof is not None
         op, groups = filters_of(self.layer)[0], self.op.groups // LANES
         weights = op.weights[:, :, 0, 0].astype(np.int64)

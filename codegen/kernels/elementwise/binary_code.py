@@ -22,7 +22,7 @@ _ONE_HALF = 2**30, 0
 class BinaryCode:
     constants: tuple[int, ...]
     element: Callable[[Block, Operand, Operand, tuple[str, ...]], Operand]
-    """Given both inputs and the registers that hold the constants, writes one result."""
+    """Writes one result, given both inputs and the registers that hold the constants."""
 
 
 def code_of(op: Binary) -> BinaryCode | None:

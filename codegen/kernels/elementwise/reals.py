@@ -30,7 +30,9 @@ INVERSE_ROOT = 21 * (LONG_MULTIPLY + 4 * ALU) + 5 * LOOP + 14 * ALU
 
 
 def formula_work(name: str, dtype: DType) -> tuple[Operations, int]:
-    """For one value, and the bytes of code with those of the compiler's own library."""
+    """Returns the work for one value, and the bytes of code with those of the compiler's own
+    library.
+    """
     if dtype is not DType.FLOAT32:
         return (DIVIDE + 6 * ALU if "DIV" in name or "MOD" in name else 2 * ALU), 40
     if name in _FUNCTIONS:

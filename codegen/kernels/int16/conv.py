@@ -82,7 +82,7 @@ class Int16Conv(Tiled[Conv]):
 
     @cached_property
     def tile_count(self) -> float:
-        """For each group. A run's last tile is filled up with its last pixel."""
+        """The tiles for each group. A run's last tile is filled up with its last pixel."""
         work = self.work
         widths = [end - first for first, end in work.strips]
         is_streamed = work.calls > len(work.bands) * len(widths)
@@ -127,7 +127,7 @@ class Int16Depthwise(Int16Conv):
 
     @property
     def window_bytes(self) -> int:
-        """With room for a 64-bit host's pointers."""
+        """It leaves room for a 64-bit host's pointers."""
         return 8 * self.taps
 
     @property

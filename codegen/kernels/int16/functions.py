@@ -101,7 +101,7 @@ class SigmoidKernel(PerValueKernel[Sigmoid]):
 
     @property
     def knots(self) -> Array:
-        """Those that an input can reach."""
+        """The knots that an input can reach."""
         return KNOTS[: self.farthest_knot + 2]
 
     @property

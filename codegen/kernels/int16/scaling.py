@@ -31,11 +31,11 @@ class Scaling:
 
     @property
     def words(self) -> int:
-        """For each filter. A 16-bit multiplier leaves room for its shift."""
+        """The words for each filter. A 16-bit multiplier leaves room for its shift."""
         return 0 if self.shared else 3 - self.rounds_once
 
     def constants(self, conv: Conv) -> Array:
-        """As [filter, word]."""
+        """Returns them as [filter, word]."""
         multipliers, halves, shifts = _factors(conv)
         columns = (multipliers | shifts * self.rounds_once, halves, shifts)
         return np.stack(columns, axis=1)[:, : self.words]
@@ -72,12 +72,12 @@ class Scaling:
 
 
 def _excess(block: Block, a: Operand, b: Operand) -> Operand:
-    """By how much a is greater, or else 0."""
+    """Returns by how much a is greater than b, or else 0."""
     return block.op("usat", 31, block.op("sub", a, b))
 
 
 def largest_products(conv: Conv) -> Array:
-    """For each filter, what no sum of some of its products can exceed in size."""
+    """Returns, for each filter, what no sum of some of its products can exceed in size."""
     return np.asarray(-_LEAST * np.abs(conv.weights.astype(np.int64)).sum(axis=(1, 2, 3)))
 
 

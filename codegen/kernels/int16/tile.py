@@ -33,14 +33,14 @@ class Tile:
 
     pixels: int
     filters: int
-    """In a group; even."""
+    """The filters in a group, which are an even number."""
     channels: int
     """Filters in all the groups."""
     window_steps: int
     segments: int
     """A window is summed in so many calls, whose sums C adds up in 64 bits."""
     window_bytes: int | None
-    """From one pixel's window to the next, unless they are interleaved word by word."""
+    """The bytes from one pixel's window to the next, unless they are interleaved word by word."""
     scaling: Scaling | None
     target: Target
     depthwise: bool = False
@@ -48,7 +48,7 @@ class Tile:
 
     @property
     def steps(self) -> int:
-        """In a call."""
+        """The steps in a call."""
         return -(-self.window_steps // self.segments)
 
     @property
@@ -75,7 +75,7 @@ class Tile:
 
     @property
     def weight_words(self) -> int:
-        """Of a group in a call."""
+        """The words of a group in a call."""
         return -(-self.steps // 2) if self.depthwise else self.steps * self.filters // 2
 
     @property
@@ -84,7 +84,7 @@ class Tile:
         return self.groups * (self.segments * self.weight_words + around)
 
     def constants(self, weights: Array, biases: Array, scalings: Array) -> Array:
-        """Given a row of each for each filter."""
+        """Each argument has a row for each filter."""
         firsts = np.maximum(self.last_group - self.filters * np.arange(self.groups), 0)
         chosen = np.minimum(firsts[:, None] + np.arange(self.filters), self.channels - 1)
         steps = self._in_steps(weights)[chosen].reshape(self.groups, self.filters // 2, 2, -1, 2)

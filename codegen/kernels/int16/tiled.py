@@ -44,7 +44,7 @@ class Tiled(Kernel[OperatorT]):
 
     @property
     def filters(self) -> Conv:
-        """As the layer has them."""
+        """The filters as the layer has them."""
         raise NotImplementedError
 
     @property
@@ -53,7 +53,7 @@ class Tiled(Kernel[OperatorT]):
         raise NotImplementedError
 
     def parts(self) -> list[tuple[slice, Array]]:
-        """Which filters each has, and their weights as [filter, row, column, channel]."""
+        """Returns the filters of each part, and their weights as [filter, row, column, channel]."""
         raise NotImplementedError
 
     @property
@@ -91,7 +91,7 @@ class Tiled(Kernel[OperatorT]):
 
     @cached_property
     def tiles(self) -> dict[int, Tile]:
-        """By the taps of their window."""
+        """The tiles, by the taps of their window."""
         return {taps: self._tile(taps) for taps in self.window_taps}
 
     def _tile(self, taps: int) -> Tile:
@@ -136,7 +136,7 @@ class Tiled(Kernel[OperatorT]):
         return runs * (run + (_PADDED_RUN if padded else _RUN))
 
     def effort_of(self, tiles: dict[int, float], windows: Operations, words: int) -> Effort:
-        """Given how many tiles of each kind it computes, and all its words of constants."""
+        """`tiles` counts the tiles of each kind, and `words` all the constants."""
         compiled, calls, constants = windows + self.work.calls * (CALL + 12 * ALU), [], []
         for taps, count in tiles.items():
             tile = self.tiles[taps]

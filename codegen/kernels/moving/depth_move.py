@@ -19,7 +19,7 @@ class DepthMoveCopy(Moving[DepthMove]):
 
     @property
     def copy(self) -> Gather:
-        """Of one output pixel, or of the input pixels that lie side by side in a block."""
+        """The copy of one output pixel, or of the input pixels that lie side by side in a block."""
         shallow = self.layer.output if self.op.to_space else self.layer.input
         return Gather.run(shallow.pixel_bytes * (1 if self.op.to_space else self.op.block))
 

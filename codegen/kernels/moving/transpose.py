@@ -35,7 +35,7 @@ class TransposeCopy(Moving[Transpose]):
 
     @cached_property
     def pixel(self) -> Gather:
-        """In patches and streams, the copy of one output pixel."""
+        """The copy of one output pixel, which patches and streams use."""
         output = self.layer.output
         positions = np.arange(output.channels) * self.op.strides[-1]
         return Gather.of(positions, output.pixel_bytes // output.channels, 1)

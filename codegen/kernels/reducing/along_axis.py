@@ -32,7 +32,7 @@ class _AlongAxis(Kernel[OperatorT]):
     instruction_sets = EVERY_CORE
 
     def _effort(self, value: Operations, once: Operations, code_bytes: int) -> Effort:
-        """Given the work for each input value, and what a pixel takes beside that."""
+        """`value` is the work for each input value, and `once` what a pixel takes beside that."""
         pixel = self.layer.input.channels * (value + LOAD + LOOP) + once + LOOP + 4 * ALU
         return Effort(self.work.pixels * pixel + self.work.calls * (CALL + 5 * ALU), code_bytes)
 

@@ -51,7 +51,7 @@ class Compact(NamedTuple):
 
 
 def compact(scalings: Scalings, spare_bits: int, biases: Array) -> Compact | None:
-    """None unless every channel shifts right and its bias fits three bytes."""
+    """Returns None unless every channel shifts right and its bias fits three bytes."""
     proved = prove(scalings, spare_bits)
     if proved is None or scalings.exponents.max() >= 0 or abs(biases).max() >= 2**23:
         return None

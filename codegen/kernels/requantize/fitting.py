@@ -26,11 +26,13 @@ class Proof(NamedTuple):
     words: Array
     """What the rounding reads: a row for each channel."""
     bias_changes: Array
-    """To be added to each channel's bias."""
+    """What must be added to each channel's bias."""
 
 
 def cheapest_rounding(scalings: Scalings, spare_bits: int) -> Proof | None:
-    """As `prove`, but it may change the biases to save an instruction or two for each value."""
+    """Does what `prove` does, but may change the biases to save an instruction or two for each
+    value.
+    """
     proved = prove(scalings, spare_bits)
     if proved is None:
         return None

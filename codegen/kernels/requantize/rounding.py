@@ -36,7 +36,7 @@ class Scalings:
     clamp: tuple[int, int]
     unsigned: bool
     bits: int = 8
-    """Of a result."""
+    """The width of a result."""
 
     def select(self, channels: Array) -> "Scalings":
         sums = self.sums[0][channels], self.sums[1][channels]

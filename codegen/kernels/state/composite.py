@@ -52,7 +52,7 @@ class Composite(Kernel[OperatorT]):
 
     @property
     def buffer_bytes(self) -> int:
-        """Of its scratch. What follows is its callees'."""
+        """The part of its scratch that is its own. The rest is its callees'."""
         raise NotImplementedError
 
     @property

@@ -39,7 +39,10 @@ class Steps(Composite[Loop]):
 
     @cached_property
     def _offsets(self) -> tuple[dict[int, int], int]:
-        """Of each tensor, and their end. A step's tensors are small, so none shares its bytes."""
+        """The offset of each tensor, and their end.
+
+        A step's tensors are small, so none shares its bytes.
+        """
         op, offsets, end = self.op, {}, 0
         for tensor in (op.row, *(read for read, _ in op.carried), *(x.output for x in op.body)):
             offsets[tensor.index], end = end, end + padded(tensor.nbytes)
@@ -57,7 +60,7 @@ class Steps(Composite[Loop]):
 
     @cached_property
     def copies(self) -> dict[str, list[Copy]]:
-        """By when they are made."""
+        """The copies, by when they are made."""
         return {
             "first": list(self._first_values()),
             "before": [self._row()],

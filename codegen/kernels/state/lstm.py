@@ -98,7 +98,7 @@ class FusedLstm(Kernel[Lstm]):
 
     @property
     def _weights(self) -> Array:
-        """As [gate, unit, hidden value]."""
+        """The recurrent weights, as [gate, unit, hidden value]."""
         count = self.layer.output.channels
         return self.op.recurrent.op.weights.reshape(4, count, count).astype(np.int64)
 

@@ -132,7 +132,7 @@ def _clip(block: Block, cell: Operand, limits: tuple[int, int]) -> None:
 
 
 def _level(block: Block, x: Operand, *, is_tanh: bool, finer_bits: int = 0) -> None:
-    """In place, from 12 fractional bits and `finer_bits` more, to 15."""
+    """Applies a gate's function in place, from 12 fractional bits and `finer_bits` more, to 15."""
     bits = 9 - is_tanh
     block.update("add", x, Shifted(x, "lsl", 1))
     if finer_bits > 0:

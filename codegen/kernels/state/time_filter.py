@@ -26,7 +26,7 @@ class FilterOverTime(Kernel[TimeFilter]):
 
     @property
     def weights(self) -> Array:
-        """In reading order."""
+        """The weights, in reading order."""
         return self.op.weights.reshape(self.layer.input.rows, -1, self.lanes).swapaxes(0, 1)
 
     @property

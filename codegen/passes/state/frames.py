@@ -95,7 +95,7 @@ def _recomputed(graph: Graph, motions: Motions) -> Iterator[str]:
 
 
 def _walked_through(graph: Graph, motions: Motions) -> Iterator[str]:
-    """As by an unrolled recurrent layer."""
+    """Tells whether the window is walked through, as an unrolled recurrent layer does."""
     for index in motions.moving:
         takers = [
             layer
@@ -196,7 +196,7 @@ class _Rewriter:
         return editor.copy(held.view(1, held.size // row, 1, row), rows)
 
     def _whole(self, view: Tensor) -> Tensor:
-        """For a reader that takes it as the source file has it."""
+        """Returns the tensor for a reader that takes it as the source file has it."""
         if (motion := self._motions.moving.get(view.index)) is None:
             return view
         if view.index not in self._wholes:
@@ -216,7 +216,7 @@ class _Rewriter:
         return self._editor.emit("TRANSPOSE", op, (source,), output, None)
 
     def _values_at_rest(self) -> dict[int, Array]:
-        """Of each moving tensor on a window of real zeros, with time outermost."""
+        """Gives the values of each moving tensor on a window of real zeros, with time outermost."""
         (source,) = self._graph.inputs
         values = {source.index: np.full(source.size, source.zero_point, source.dtype)}
         for original, (layer, _, _) in self._motions.streamed.items():

@@ -24,11 +24,11 @@ class Motion(NamedTuple):
     """How a tensor moves."""
 
     shift: int
-    """In elements, at each step."""
+    """The elements that it moves by at each step."""
     lanes: int = 1
     """The source has so many runs along time, one after another."""
     steps: int = 0
-    """In each of several lanes."""
+    """The time steps in each of several lanes."""
 
 
 class Upright(NamedTuple):
@@ -37,10 +37,10 @@ class Upright(NamedTuple):
     layer: Layer[Any]
     slide: Slide
     motion: Motion
-    """Of its output."""
+    """The motion of its output."""
 
     def rows_for(self, span: Span) -> Span:
-        """Those of the output that hold a span of its elements."""
+        """Returns the output's rows that hold a span of its elements."""
         row = row_size(self.layer.output)
         return span[0] // row, -(-span[1] // row)
 
@@ -62,7 +62,7 @@ class Obstacle(DseError):
 @dataclass
 class Motions:
     moving: dict[int, Motion]
-    """By tensor index."""
+    """The motions, by tensor index."""
     streamed: dict[Layer[Any], Upright] = field(default_factory=dict)
     obstacles: dict[Layer[Any], Obstacle] = field(default_factory=dict)
     wanted: dict[int, Span] = field(default_factory=dict)
@@ -154,7 +154,7 @@ def _upright(layer: Layer[Any], given: list[Motion | None]) -> Upright:
 
 
 def _with_time_down_the_rows(layer: Layer[Any], motion: Motion) -> tuple[Layer[Any], int]:
-    """Also gives more than 1 if the source holds the output in lanes."""
+    """Returns the layer, and a count above 1 if the source holds the output in lanes."""
     op, source = layer.op, layer.activations[0][1]
     if isinstance(op, Table | Requantize) or brings_time_first(layer, motion):
         steps = motion.steps or source.size // gcd(source.size, motion.shift)

@@ -119,7 +119,10 @@ def pair(
 
 
 def shown_outputs(count: int, pairs: Pairs) -> list[int]:
-    """Those that are no state. If all are, the state is what the application wants to see."""
+    """Returns the outputs that are no state.
+
+    If all are, the state is what the application wants to see.
+    """
     return sorted({*range(count)} - {output for _, output in pairs}) or list(range(count))
 
 
@@ -145,7 +148,7 @@ def pair_states(graph: Graph, option: Option) -> Graph:
 
 
 def _requantized(editor: Editor, written: Tensor, read: Tensor) -> Tensor:
-    """As a caller would feed it back: dequantised, and quantised for the input."""
+    """Dequantises the output and quantises it for the input, as a caller would."""
     if read.dtype not in BYTES:
         raise ConfigError(
             f"input.state: {read.name} and {written.name} are {read.dtype} with different scales. "

@@ -25,7 +25,10 @@ class _Shift(NamedTuple):
 
     @property
     def first(self) -> Array:
-        """Of the whole ring. The first step overwrites whatever the state does not give."""
+        """The first values of the whole ring.
+
+        The first step overwrites whatever the state does not give.
+        """
         values, size = np.ravel(self.state.first), self.join.output.size
         kept = values[len(values) - self.join.input.size :]
         return np.resize(kept[::-1], size)[::-1]

@@ -41,7 +41,7 @@ def roll_steps(graph: Graph) -> Graph:
 
 
 def _row_taken(layer: Layer[Any]) -> int | None:
-    """If it copies one of the equal pieces that its input falls into, which."""
+    """Returns which of its input's equal pieces it copies, if it copies one."""
     op, source, size = layer.op, layer.input, layer.output.size
     if (
         type(op) is not Select
@@ -55,7 +55,10 @@ def _row_taken(layer: Layer[Any]) -> int | None:
 
 
 def _steps_over(graph: Graph, index: int) -> _Steps | None:
-    """As many as are alike, from the last backwards. The first may have been folded."""
+    """Returns as many steps as are alike, from the last backwards.
+
+    The first may have been folded.
+    """
     rows = {
         p: row for p in graph.readers[index] if (row := _row_taken(graph.layers[p])) is not None
     }
@@ -81,7 +84,7 @@ Wire = tuple[str, int]
 
 
 def _wiring(step: Step, previous: Step) -> list[list[Wire]]:
-    """Where each input of each layer comes from."""
+    """Returns where each input of each layer comes from."""
     origins = {layer.output.index: ("carried", n) for n, layer in enumerate(previous)}
     origins |= {layer.output.index: ("own", n) for n, layer in enumerate(step)}
     return [

@@ -14,7 +14,9 @@ from codegen.schedule.sizes.forms import IN_FLOAT, SCHEDULE
 from codegen.schedule.sizes.measured import ANY, MARGIN_BASE_BYTES, Machine, Table
 
 CALLER_BYTES = 96
-"""For the application's calls of the library, and the linker's padding between its sections."""
+"""These are kept for the application's calls of the library, and the linker's padding between its
+sections.
+"""
 _LEAST_MARGIN_BYTES = 200
 # Files of one form are alike if their sizes fall in one step of this ratio.
 _ALIKE_RATIO = 1.15
@@ -23,14 +25,14 @@ _OVERRIDDEN = {"_arm_mulsf3": "_arm_muldivsf3", "_arm_muldf3": "_arm_muldivdf3"}
 
 
 class Flash(NamedTuple):
-    """In bytes. Constants and assembly are counted, and what GCC makes of the C is bounded."""
+    """Constants and assembly are counted in bytes, and what GCC makes of the C is bounded."""
 
     weights: int
-    """At a byte each, or a nibble, after pruning."""
+    """They count at a byte each, or a nibble, after pruning."""
     other_constants: int
     """Biases, scales, tables, and what a faster layout adds to the weights."""
     code: int
-    """With the routines that it takes from libgcc and libc."""
+    """It includes the routines that it takes from libgcc and libc."""
 
 
 def flash_of(files: Sequence[File], weights: int, machine: str, level: str, table: Table) -> Flash:

@@ -15,13 +15,13 @@ class Form(TypedDict):
     """The bytes of a file's compiled C are a sum over its traits, and a margin."""
 
     bytes_each: Mapping[str, Mapping[str, float]]
-    """By level, what each trait adds."""
+    """What each trait adds, by level."""
     margins: Mapping[str, float]
-    """By level, as a share of the sum and `MARGIN_BASE_BYTES` together."""
+    """Each level's margin is a share of the sum and `MARGIN_BASE_BYTES` together."""
     routines: Mapping[str, list[str]]
-    """Those of libgcc and libc that its files call, by their work."""
+    """The routines of libgcc and libc that its files call, by their work."""
     stack_bytes: Mapping[str, tuple[int, int]]
-    """By level, when it runs whole and when in a stage. Its callees are included."""
+    """The stack at each level, when it runs whole and when in a stage. Its callees are included."""
 
 
 class Machine(TypedDict):

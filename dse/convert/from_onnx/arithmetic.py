@@ -85,7 +85,7 @@ def _reciprocal(builder: Builder, node: Node) -> Value:
 
 @translates("Softplus")
 def _softplus(builder: Builder, node: Node) -> Value:
-    """As max(x, 0) + log(1 + exp(−|x|)), which cannot overflow."""
+    """Writes it as max(x, 0) + log(1 + exp(−|x|)), which cannot overflow."""
     value = builder.value(node)
     tail = value.tensor
     for kind, *more in (("ABS",), ("NEG",), ("EXP",), ("ADD", 1), ("LOG",)):

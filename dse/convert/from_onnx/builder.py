@@ -73,7 +73,7 @@ class Builder:
         return self.graph.constants[node.inputs[index]]
 
     def shape(self, node: Node) -> Shape:
-        """Of the node's first output."""
+        """Returns the shape of the node's first output."""
         if node.outputs[0] not in self.graph.shapes:
             raise UnsupportedError("the shape of its output depends on the data")
         return self.graph.shapes[node.outputs[0]]

@@ -95,7 +95,9 @@ def _picked(new: Replacement, both: tuple[str, str], first: int, picks: Array, a
 
 
 def _log_sum_exp(new: Replacement) -> None:
-    """Less the largest value, so that the exponentials have a range that 8 bits can hold."""
+    """Subtracts the largest value first, so that the exponentials have a range that 8 bits can
+    hold.
+    """
     keeping: dict[str, Any] = new.attributes | {"keepdims": 1}
     kept = new.add("ReduceMax", *new.inputs, **keeping)
     peak = new.add("ReduceMax", *new.inputs, **new.attributes)
@@ -139,7 +141,7 @@ def _sequence(new: Replacement, graph: StaticGraph, sequences: dict[str, list[st
 
 
 def _einsum(new: Replacement, graph: StaticGraph) -> None:
-    """As one MatMul, where each index is in two of the three terms, or in all."""
+    """Writes it as one MatMul, where each index is in two of the three terms, or in all."""
     terms, arrow, result = new.attributes["equation"].replace(" ", "").partition("->")
     left, right = terms.split(",")
     shapes = [graph.shapes[name] for name in new.inputs]

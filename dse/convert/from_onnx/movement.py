@@ -163,7 +163,7 @@ def _slice(builder: Builder, node: Node) -> Value:
 
 @translates("ReverseSequence")
 def _reverse(builder: Builder, node: Node) -> Value:
-    """As tf2onnx writes the backward half of Keras's Bidirectional."""
+    """tf2onnx writes the backward half of Keras's Bidirectional with this."""
     axis = node.attributes.get("time_axis", 0)
     steps = builder.value(node).shape[axis]
     if np.any(builder.constant(node, 1) != steps):

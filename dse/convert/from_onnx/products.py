@@ -49,7 +49,7 @@ def _dense(builder: Builder, node: Node) -> Value:
 
 
 def _matrix_product(builder: Builder, node: Node) -> Value:
-    """Of two activations, as in attention, or with a stack of constant matrices."""
+    """Multiplies two activations, as in attention, or one by a stack of constant matrices."""
     network, name, shape = builder.network, node.outputs[0], builder.shape(node)
     if len(shape) > MAX_RANK:
         raise UnsupportedError(f"it has more than {MAX_RANK} axes")

@@ -89,7 +89,7 @@ def _unit_length(builder: Builder, node: Node) -> Value:
 
 
 def _standardize(builder: Builder, node: Node, value: Value, first: int) -> Value:
-    """Over the axes from `first` on."""
+    """Standardises over the axes from `first` on."""
     layout = value.layout() or plain(len(value.shape))
     axes = [index for index, axis in enumerate(layout) if axis is not None and axis >= first]
     tensor, epsilon = builder.place(value, layout), node.attributes.get("epsilon", 1e-5)

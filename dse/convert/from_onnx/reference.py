@@ -51,7 +51,7 @@ def _each_axis(attributes: Attributes, name: str, rank: int, default: int) -> Ar
 
 
 def transposed_sizes(attributes: Attributes, sizes: Shape, kernel: Shape) -> tuple[Array, Array]:
-    """Of a ConvTranspose's output, and how much is cut from before it."""
+    """Returns the sizes of a ConvTranspose's output, and how much is cut from before it."""
     rank = len(sizes)
     strides, dilations = (_each_axis(attributes, key, rank, 1) for key in ("strides", "dilations"))
     whole = strides * (np.array(sizes) - 1) + (np.array(kernel) - 1) * dilations + 1

@@ -53,7 +53,7 @@ class File:
         return _TYPES[self.graph.tensors[index].type]
 
     def shape_of(self, index: int) -> Shape:
-        """As stored, which is stale behind a free dimension."""
+        """Returns the shape as stored, which is stale behind a free dimension."""
         return tuple(indices(self.graph.tensors[index].shape))
 
     def kind_of(self, operator: Any) -> str:
@@ -91,7 +91,7 @@ class File:
         return np.asarray(steps * along(stored.scale, axis, rank), np.float32)
 
     def quantization_of(self, index: int) -> Quantization | None:
-        """Of a tensor of bytes, as int8."""
+        """Returns the quantisation of a tensor of bytes, as int8."""
         tensor, dtype = self.graph.tensors[index], self.type_of(index)
         if dtype not in ("int8", "uint8") or not _is_quantized(tensor):
             return None

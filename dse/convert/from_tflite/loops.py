@@ -33,11 +33,11 @@ _COLLECTING = ("SLICE", "STRIDED_SLICE", "SHAPE", "DYNAMIC_UPDATE_SLICE")
 @dataclass
 class Loops:
     steps: dict[int, Step] = field(default_factory=dict)
-    """By the first output of each unrolled operator."""
+    """The steps, by the first output of each unrolled operator."""
     starts: dict[int, int] = field(default_factory=dict)
     """Each first state, with the state after one step."""
     refused: dict[int, str] = field(default_factory=dict)
-    """By the first output of each WHILE that is left."""
+    """The reasons, by the first output of each WHILE that is left."""
 
 
 def unroll_loops(file: File) -> Loops:

@@ -256,7 +256,7 @@ def _gather_points(call: Call) -> Tensor:
 
 @translates("UNIDIRECTIONAL_SEQUENCE_LSTM")
 def _fused_lstm(call: Call) -> Tensor:
-    """As Keras 2 writes an LSTM. TFLite has the gates in the order i, f, c, o."""
+    """Keras 2 writes an LSTM so. TFLite has the gates in the order i, f, c, o."""
     network, options = call.network, call.options
     if not call.has(1) or any(map(call.has, (9, 10, 11, 16, 17, 20, 21, 22, 23))):
         raise UnsupportedError("it has coupled gates, peepholes, a projection or a normalisation")

@@ -36,7 +36,7 @@ class Tensor:
         return self.samples.shape[1:]
 
     def sample_axes(self, axes: Sequence[int]) -> tuple[int, ...]:
-        """Where these axes of the tensor lie in `samples`."""
+        """Returns where these axes of the tensor lie in `samples`."""
         return tuple({axis % len(self.shape) + 1 for axis in axes})
 
 

@@ -91,7 +91,7 @@ class OperatorSpec(BaseModel):
 
     @property
     def channels(self) -> int:
-        """Of the output."""
+        """The channels of the output."""
         return self.output_channels or self.input_channels
 
     @field_validator(

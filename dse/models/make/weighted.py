@@ -26,7 +26,7 @@ class Weights(TypedDict, total=False):
     bias: ArrayLike | bool
     """Integer codes, or False for a layer with no bias tensor."""
     bias_type: str
-    """By default int32, or int64 on int16 activations."""
+    """It is by default int32, or int64 on int16 activations."""
     activation: str
     name: str
     scale: float | None

@@ -37,7 +37,7 @@ class Window:
         return total // 2, total - total // 2
 
     def taps(self, samples: Reals, fill: float = 0.0) -> Iterator[tuple[int, int, Reals]]:
-        """For each kernel row and column, the value that every output pixel sees there."""
+        """Yields, for each kernel row and column, the value that every output pixel sees there."""
         sizes = samples.shape[2:4]
         pads = [self.pads(axis, size) for axis, size in enumerate(sizes)]
         height, width = (self.output_size(axis, size) for axis, size in enumerate(sizes))

@@ -20,7 +20,7 @@ class ModelFile:
     name: str
     data: bytes
     path: Path | None
-    """None for a stand-in, which exists only in memory."""
+    """It is None for a stand-in, which exists only in memory."""
 
     @property
     def stand_in(self) -> bool:
@@ -53,7 +53,7 @@ def entry(name: str) -> Entry:
 
 
 def file_of(reference: str) -> Path:
-    """Where a model is read from, whether or not it is there."""
+    """Returns where a model is read from, whether or not it is there."""
     return store.path(entry(reference)) if reference.startswith(PREFIX) else Path(reference)
 
 

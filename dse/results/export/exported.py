@@ -83,7 +83,7 @@ def ambiguity(found: list[Exported]) -> InputError:
 
 
 def libraries_in(folder: Path) -> list[Exported]:
-    """Those that have any C left. The one with the usual names comes first."""
+    """Returns the libraries that have any C left. The one with the usual names comes first."""
     headers = sorted(path for path in folder.glob("*_kernels.h") if is_marked(path))
     names = [path.name.removesuffix("_kernels.h") for path in headers]
     lists = sorted(folder.glob(f"*.{USUAL.checksums}"))

@@ -16,7 +16,7 @@ class Window(NamedTuple):
 
 
 def close_up(rows: Sequence[Row], front: Sequence[Row]) -> Window | None:
-    """None where the plot of all trials shows the knee well enough, or has two fronts."""
+    """Returns None where the plot of all trials shows the knee well enough, or has two fronts."""
     if len({row["timing"] for row in front}) != 1:
         return None
     middle = knee(front)

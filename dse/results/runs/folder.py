@@ -39,7 +39,7 @@ class RunFolder:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """Those at the top of the folder."""
+        """The files at the top of the folder."""
         views = self.leaderboard, self.report, self.picture
         return self.manifest, self.experiment, self.model, self.study, *views
 
@@ -78,7 +78,7 @@ class RunFolder:
         return records
 
     def _stored_records(self) -> list[Record] | None:
-        """None if there is no study, or one without its tables."""
+        """Returns None if there is no study, or one without its tables."""
         if not self.study.is_file():
             return None
         # Not read-only: after a crash, SQLite has to roll the last transaction back.
@@ -106,7 +106,7 @@ class RunFolder:
         return self.path / "models" / f"{recipe.model_sha256[:16]}.tflite"
 
     def read_model(self, recipe: Scored) -> bytes:
-        """That of a recipe other than the original."""
+        """Returns the model of a recipe other than the original."""
         with _undamaged(path := self.model_of(recipe)):
             if hashlib.sha256(data := path.read_bytes()).hexdigest() != recipe.model_sha256:
                 raise ValueError(path)
@@ -117,7 +117,7 @@ class RunFolder:
             return Detail.model_validate_json(gzip.decompress(path.read_bytes()))
 
     def surviving_detail(self, trial: int) -> Detail | None:
-        """None if its file is missing or damaged, for work that can do without one trial."""
+        """Gives None if its file is missing or damaged, for work that can do without one trial."""
         try:
             return self.read_detail(trial)
         except InputError:

@@ -187,7 +187,7 @@ class Experiment(_Section):
 
     @property
     def trades_accuracy(self) -> bool:
-        """Only then is anything lossy tried."""
+        """Nothing lossy is tried unless this is true."""
         return "accuracy" in self.objectives or self.limits.accuracy is not None
 
     @model_validator(mode="after")

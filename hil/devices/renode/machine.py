@@ -97,7 +97,7 @@ class Machine:
             self._timed = on
 
     def last_run(self) -> tuple[int, int]:
-        """Of a timed run: its instructions, and the stack that it reserved, in bytes.
+        """Returns a timed run's instructions, and the stack that it reserved, in bytes.
 
         Raises BuildFault if the run did what Renode allows and the real core does not.
         """

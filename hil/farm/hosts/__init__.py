@@ -22,7 +22,7 @@ class Hosts(Protocol):
     def build(self, target: BuildTarget, job: Job) -> Image: ...
 
     def station(self, board: Board, slot: Slot) -> Station:
-        """Not yet open. The caller closes it."""
+        """Returns a station that is not yet open. The caller closes it."""
 
     def call(self, slot: Slot, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function on the host of this board."""

@@ -48,7 +48,9 @@ class RayHosts:
         self._actor = ray.remote(num_cpus=0)(Station)
 
     def build(self, target: BuildTarget, job: Job) -> Image:
-        """On the least busy node that has the same compiler, passing over one that just failed."""
+        """Builds on the least busy node that has the same compiler, passing over one that just
+        failed.
+        """
         try:
             able = {
                 node["NodeID"]: (compiler, node["Resources"]["CPU"])

@@ -31,7 +31,7 @@ class TiledMatMul(PortableMatMul):
 
     @property
     def turns(self) -> tuple[int, int]:
-        """Of the loop along a line, and the words of one turn."""
+        """The turns of the loop along a line, and the words of one turn."""
         words = -(-self.depth // 2)
         # Turns of equal length pad a line by less than one of them.
         unrolled = -(-words // -(-words // _MOST_UNROLLED))
@@ -39,7 +39,7 @@ class TiledMatMul(PortableMatMul):
 
     @property
     def words(self) -> int:
-        """Of a line, which ends in zeros."""
+        """The words of a line, which ends in zeros."""
         return prod(self.turns)
 
     @property

@@ -31,7 +31,7 @@ _MULTIPLY_BYTES, _DESCRIPTION_BYTES, _AMPLE_BLOCK_BYTES = 260, 28, 2048
 
 @lru_cache(maxsize=LAYERS_CACHED)
 def _compact(layer: Layer[Conv]) -> tuple[Compact, Array] | None:
-    """With each filter's two words."""
+    """Returns the compact rounding and each filter's two words, if the layer suits it."""
     op, scalings = filters_of(layer)
     filters = filters_in_groups(layer, CHAIN_FILTERS)
     biases = op.bias - op.input_zero_point * op.weights.sum(axis=(1, 2, 3), dtype=np.int64)

@@ -152,7 +152,7 @@ class TiledConv(WidenedConv):
 
     @cached_property
     def tiles(self) -> dict[int, Tile]:
-        """By pixels: the full tile, and each that finishes a strip."""
+        """The full tile, and each that finishes a strip, by their pixels."""
         rests = sorted({width % self.pixels for width in self.widths} - {0}, reverse=True)
         full = {self.pixels: self.tile} if self.strip_pixels >= self.pixels else {}
         last = replace(self.tile, held=False)

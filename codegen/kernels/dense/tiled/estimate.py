@@ -25,9 +25,9 @@ _PASS, _LOOP_BYTES = LOOP + LOAD + ALU, 40
 class _Samples(NamedTuple):
     short: Routine
     long: Routine
-    """With more steps."""
+    """The same routine with more steps."""
     looped: Routine
-    """With those in a loop."""
+    """The same routine with those in a loop."""
 
     @property
     def step_bytes(self) -> float:

@@ -49,7 +49,7 @@ class Grouping:
 
     @property
     def weights(self) -> Array:
-        """As [group, place in a window, lane]."""
+        """The weights as [group, place in a window, lane]."""
         weights = Strip(self.layer).arranged(filters_of(self.layer)[0].weights) << self.weight_bits
         return weights[self.filters].swapaxes(1, 2)
 
@@ -131,12 +131,17 @@ def _groupings(layer: Layer[Conv], lanes: int, form: Form) -> Iterator[Grouping]
 
 
 def stackable(op: Conv, lower: Array, upper: Array) -> bool:
-    """Of these pairs of filters. 256 × −128 leaves a half no room for less."""
+    """Tells whether these pairs of filters can share words.
+
+    256 × −128 leaves a half no room for less.
+    """
     return not ((op.weights[upper] == -128) & (op.weights[lower] < 0)).any()
 
 
 def _instructions(grouping: Grouping) -> float:
-    """Those of a pair of filters that depend on the packing, in a tile of eight sums."""
+    """Counts the instructions that depend on the packing, for a pair of filters in a tile of eight
+    sums.
+    """
     pixels, is_stacked = 8 // grouping.filters.shape[1], grouping.packing == "stacked"
     shifts = sum(bool(r.pre_shift) + (r.shift is None) for r in grouping.roundings)
     return float(pixels * (shifts + is_stacked) - is_stacked * Strip(grouping.layer).steps)

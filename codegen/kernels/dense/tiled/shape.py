@@ -19,7 +19,7 @@ _PAIR_BYTES = {"bytes": 4, "stacked": 4, "chained": 6, "nibbles": 2}
 class Tile:
     pixels: int
     filters: int
-    """In a group; even."""
+    """The filters in a group, which are an even number."""
     steps: int
     pitch: int
     """16-bit values from one pixel's window to the next."""
@@ -36,7 +36,7 @@ class Tile:
     memory: Memory = Memory.FLASH
     """Where the constants are."""
     unpack: str | None = None
-    """If the strip is the input's own bytes, the instruction that widens two of a word's four."""
+    """The instruction that widens two of a word's four bytes, if the strip is the input itself."""
 
     @property
     def strip_step(self) -> int:
@@ -74,7 +74,7 @@ class Tile:
 
     @property
     def closing_words(self) -> int:
-        """Those of a group that follow its weights."""
+        """The words of a group that follow its weights."""
         turns = self.filters // len(self.roundings)
         return turns * sum(rounding.words for rounding in self.roundings) + self.overlapping
 

@@ -30,12 +30,12 @@ class Staging(NamedTuple):
 
     @property
     def group_words(self) -> int:
-        """In flash."""
+        """The words of a group in flash."""
         return CHAIN_WORDS + (1 if self.int4 else 2) * self.steps + self.closing_words
 
 
 def stored_steps(lanes: Array, int4: bool) -> Array:
-    """From weights as [group, place in a window, filter]."""
+    """Packs weights that are given as [group, place in a window, filter]."""
     if int4:
         halves = ((lanes + 8) << np.array([0, 8, 4, 12])).sum(axis=2)
     else:

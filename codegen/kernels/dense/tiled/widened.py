@@ -39,7 +39,7 @@ _DRIVER_BYTES, _PADDING_BYTES, _ROWS_BYTES, _LAST_TILE_BYTES = 70, 90, 40, 30
 @dataclass(frozen=True, eq=False)
 class WidenedConv(Kernel[Conv]):
     pixels: int
-    """In a tile."""
+    """The pixels in a tile."""
 
     @property
     def strip_pixels(self) -> int:

@@ -91,7 +91,7 @@ class Winograd(Kernel[Conv]):
 
     @cached_property
     def groups(self) -> int:
-        """In a strip: equal strips, as few as the budget allows."""
+        """The groups of tiles in a strip. Strips are equal, and as few as the budget allows."""
         needed = -(-max(tiles for _, tiles in self._calls) // TILES)
         most = (self.budget - self.form.pair_bytes) // self._group_bytes
         return -(-needed // -(-needed // most))

@@ -10,7 +10,7 @@ from codegen.graph import Array
 from dse_base.target import Target
 
 TILES, FILTERS = 3, 2
-"""That are multiplied together."""
+"""So many tiles and filters are multiplied together."""
 _DOUBLED_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]])
 
 
@@ -21,7 +21,7 @@ class Side(NamedTuple):
 
     @property
     def taps(self) -> int:
-        """In a piece."""
+        """The taps in a piece."""
         return 3 if self.kernel >= 3 else 1
 
     @property
@@ -89,7 +89,10 @@ class Form:
         return 4 * self.points * self.steps * FILTERS
 
     def transformed(self, weights: Array) -> Array:
-        """As [filter, point, place]. Each four channels are in the order 0, 2, 1, 3."""
+        """Returns the weights as [filter, point, place].
+
+        Each four channels are in the order 0, 2, 1, 3.
+        """
         down, across = self.down, self.across
         padding = [(0, side.pieces * side.taps - side.kernel) for side in (down, across)]
         pieces = np.pad(weights.astype(np.int64), [(0, 0), *padding, (0, 0)])

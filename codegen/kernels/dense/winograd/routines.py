@@ -44,7 +44,7 @@ def inputs_routine(form: Form) -> Routine:
 
 
 def _transform_inputs(block: Block, form: Form, odd: int) -> None:
-    """Of the even or the odd two of four channels."""
+    """Transforms the even or the odd two of four channels."""
     widen, width = "uxtb16" if form.dtype is DType.UINT8 else "sxtb16", form.across.points
 
     @cache

@@ -47,7 +47,7 @@ class _Prepared(NamedTuple):
     down: Direction
     across: Direction
     weights: Array
-    """As [channel, kernel row, kernel column], less the taps that never meet the input."""
+    """They lie as [channel, kernel row, kernel column], less the taps that never meet the input."""
     form: Rounding | Compact
     words: Array
     """Each channel's bias and requantisation."""
@@ -118,7 +118,7 @@ class Planes(Kernel[Conv]):
         return (pixels - 1) * slide.stride + slide.kernel
 
     def _window_pairs(self, rows: int) -> int:
-        """Under one output row, in a band of so many."""
+        """Counts the pairs of rows under one output row, in a band of so many."""
         slide = self.prepared.down.slide
         return (slide.kernel + (rows > 1 and slide.stride % 2) + 1) // 2
 
@@ -139,7 +139,7 @@ class Planes(Kernel[Conv]):
 
     @cached_property
     def pixels(self) -> int:
-        """In a tile. The last of a row overlaps the one before."""
+        """The pixels in a tile. The last of a row overlaps the one before."""
         slide, channels = self.prepared.across.slide, self.layer.output.channels
 
         def instructions(pixels: int) -> int:

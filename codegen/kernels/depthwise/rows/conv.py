@@ -217,7 +217,7 @@ class Depthwise(Kernel[Conv]):
 
     @property
     def tap_places(self) -> list[int]:
-        """For each tap of a kernel row, the bit at which its weight starts."""
+        """The bit at which each tap's weight starts, in a kernel row."""
         halves = map(self.filter.row.pair_of, range(self.prepared.across.slide.kernel))
         if self.wide:
             return [32 * pair + 16 * half for pair, half in halves]

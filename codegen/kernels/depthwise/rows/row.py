@@ -19,7 +19,7 @@ from codegen.cost import core_of, routine_cycles
 from dse_base.target import Target
 
 Taps = tuple[tuple[tuple[int, int], ...], ...]
-"""For each pixel of a tile, its taps, each with the input column under it counted from 0."""
+"""The taps of each pixel of a tile, each with the input column under it, counted from 0."""
 
 ZERO_POINTS = REGISTERS[-1]
 

@@ -55,7 +55,7 @@ class Filter:
 
     @property
     def registers(self) -> tuple[str, ...]:
-        """Those left for the accumulators and for work."""
+        """The registers that are left for the accumulators and for work."""
         return REGISTERS[2 + self.looped : len(REGISTERS) - self.row.subtracts]
 
 

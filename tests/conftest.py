@@ -1,3 +1,5 @@
+import gc
+import os
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command does
+os.environ.setdefault(
+    "OPENBLAS_NUM_THREADS", "1"
+)  # Its idle threads spin on the other worker's core.
 
 
 def pytest_addoption(parser):

@@ -71,7 +71,7 @@ def _is_near(opcode: str, address: Address) -> bool:
 
 
 def merged(instructions: Sequence[Instruction]) -> list[Instruction]:
-    """Turns each run of words that steps through memory into rising registers into one LDM or STM."""
+    """Makes one LDM or STM of each run of words that steps through memory into rising registers."""
     result: list[Instruction] = []
     for each in instructions:
         if each.opcode not in ("ldr", "str") or each.address is None or each.address.step != 4:

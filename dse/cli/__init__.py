@@ -1,5 +1,6 @@
 """The `dse` command. Its modules only parse, call and print, and import heavy things late."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -32,6 +33,8 @@ _COMMANDS = (
 )
 
 INTERRUPTED = 130
+# Planning makes millions of small objects. At the default of 700, collecting them takes a quarter.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def _print_version(asked: bool) -> None:
@@ -76,6 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a Windows pipe cannot encode every layer name
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with losing_no_interrupt():

@@ -54,7 +54,7 @@ def refine_tanhs(network: Network, seen: Mapping[Tensor, Channels]) -> None:
 
 
 def _sources(network: Network) -> dict[Tensor, Tensor]:
-    """Returns, for each tensor that is a function of one value, the tensor that holds that value."""
+    """Maps each tensor that is a function of one value to the tensor that holds that value."""
     sources: dict[Tensor, Tensor] = {}
     read_otherwise = set(network.outputs).union(
         *(layer.inputs for layer in network.layers if layer.kind not in ELEMENTWISE)

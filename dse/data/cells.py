@@ -113,7 +113,7 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def _rows_among(marked: list[Row], plain: list[Row], file: Path) -> Iterator[Row]:
-    """Yields those of the lines that start with `#` that are rows of the table, and not comments."""
+    """Yields the lines that start with `#` and yet are rows of the table, not comments."""
     data = [row for row in plain if _count_digits(row.cells)]
     if not marked or not (usual := data or [row for row in marked if _count_digits(row.cells)]):
         return

@@ -33,7 +33,7 @@ def planned_builds(space: Space) -> list[Params]:
 
 
 def _fastest(space: Space, bounds: Bounds, refusals: list[Exception]) -> _Build | None:
-    """Plans in the first region that has room, which is the board's usual one unless that is full."""
+    """Plans in the first region that has room. The board's usual one comes first."""
     choices = space.choices
 
     def builds(region: str | None) -> Iterator[_Build]:

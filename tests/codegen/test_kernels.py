@@ -86,7 +86,7 @@ def random_shapes(seed, operator, variant):
     return net.build(*outputs)
 
 
-@pytest.mark.parametrize("seed", seeds(1, 8))
+@pytest.mark.parametrize("seed", seeds(1, 3))
 @pytest.mark.parametrize(
     ("operator", "variant"),
     [

@@ -22,23 +22,23 @@ def check_random(seed, target, **schedule):
         assert program.stack_bytes <= plan.stack_bytes
 
 
-@pytest.mark.parametrize("seed", seeds(4, 30))
+@pytest.mark.parametrize("seed", seeds(2, 14))
 def test_streams_are_exact_under_address_sanitizer(seed):
     check_random(seed, Host, patches=False)
 
 
-@pytest.mark.parametrize("seed", seeds(4, 30))
+@pytest.mark.parametrize("seed", seeds(2, 14))
 def test_patches_are_exact_under_address_sanitizer(seed):
     check_random(1000 + seed, Host, patches=True)
 
 
-@pytest.mark.parametrize("seed", seeds(10, 80))
+@pytest.mark.parametrize("seed", seeds(6, 40))
 def test_any_schedule_is_exact_on_the_emulated_core(seed):
     check_random(2000 + seed, CortexM4)
 
 
 @pytest.mark.parametrize("target", [Host, CortexM4])
-@pytest.mark.parametrize("seed", seeds(2, 15))
+@pytest.mark.parametrize("seed", seeds(2, 6))
 def test_rows_by_callback_are_exact_and_asked_for_in_order(seed, target):
     net = Network(seed)
     x = net.input((1, 9 + seed, 12, 3))

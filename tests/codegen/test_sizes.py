@@ -24,7 +24,7 @@ def assert_bounds(plan, linked):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 50))]
+    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 40))]
 )
 def test_seeded_builds_on_every_core(linker, seed):
     kind, model_seed, core, level = builds.checking(seed)

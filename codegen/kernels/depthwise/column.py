@@ -64,7 +64,7 @@ class Column(Kernel[Conv]):
         return LANES * (1 + self.rounding.words) + self.op.rows.kernel
 
     def constants(self) -> Array:
-        """Returns, for each four channels: biases, a word of weights for each tap, requantisation."""
+        """Each four channels have biases, a word of weights for each tap, and requantisation."""
         assert self._proof is not None
         op, groups = filters_of(self.layer)[0], self.op.groups // LANES
         weights = op.weights[:, :, 0, 0].astype(np.int64)

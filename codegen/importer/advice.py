@@ -54,7 +54,7 @@ _ADVICE = {
 def advice_on(operator: SourceOperator) -> str:
     name = operator.custom_name or operator.name
     if name.startswith("FlexTensorList"):
-        return "it comes from a Keras LSTM or GRU with a free batch; export with a batch size of 1"
+        return "it is part of a recurrent layer; give the float or the Keras model to dse convert"
     if name.startswith("Flex"):
         return f"it needs TensorFlow itself (SELECT_TF_OPS); replace its layer, or {_CUT}"
     return _ADVICE.get(name, f"this operator is not supported; replace its layer, or {_CUT}")

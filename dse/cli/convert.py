@@ -14,7 +14,7 @@ from dse_base.text import printable
 
 
 def convert(
-    model: Annotated[Path, typer.Argument(help="An .onnx, .pt2 or float .tflite file.")],
+    model: Annotated[Path, typer.Argument(help="An ONNX, PyTorch, Keras or float TFLite model.")],
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="OUT.tflite", help="The int8 file to write.")
     ],
@@ -57,7 +57,7 @@ def convert(
     as_json: Json = False,
     more_outputs: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
 ) -> None:
-    """Turn an ONNX, PyTorch or float TFLite model into an int8 .tflite.
+    """Turn an ONNX, PyTorch, Keras or float TFLite model into an int8 .tflite.
 
     Loading a .pt2 file can run code in it: convert only files that you trust.
     Writes nothing, and exits with status 1, if conversion ruins an output.

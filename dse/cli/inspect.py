@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -56,12 +55,11 @@ def inspect(
     from dse.tflite.input_shapes import parse_shapes
     from dse.updates import apply_updates, parse_updates, state_option
 
-    as_it_is = not calibration and Path(model).suffix.lower() not in (".onnx", ".pt2")
     images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     source = load_model(
         model,
         Data.from_options(calibration, images),
-        converting=not as_it_is,
+        converting=bool(calibration),
         input_shapes=parse_shapes(input_shape),
         state=state_option(parse_updates(update or ())),
         accept_loss=accept_loss,

@@ -1,19 +1,19 @@
-"""ONNX, PyTorch and float TFLite models to int8 TFLite.
+"""ONNX, PyTorch, Keras and float TFLite models to int8 TFLite.
 
-    importer (from_onnx, from_torch, from_tflite) → float Network → passes → calibration
+    importer (from_onnx, from_torch, from_keras, from_tflite) → float Network → passes → calibration
     → scales → writing → accuracy → float_ports, where they bring it much closer
 
 Importing this package is cheap: onnx, torch and LiteRT are loaded only when a model needs them.
 """
 
 import os
-import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dse.errors import InputError, NoResultError
+from dse.errors import NoResultError
+from dse.forms import Form, ModelFile, identify
 
 if TYPE_CHECKING:
     from dse.convert.conversion import Conversion
@@ -21,10 +21,9 @@ if TYPE_CHECKING:
     from dse.convert.states import StateOption
     from dse.data import ImageOptions
 
-__all__ = ["convert", "needs_conversion"]
+__all__ = ["convert"]
 
-_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".safetensors")
-_TENSORFLOW = (".h5", ".keras", ".pb")
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 def convert(
@@ -44,7 +43,7 @@ def convert(
     A conversion that ruins an output raises NoResultError.
 
     Args:
-        model: the path of an .onnx, .pt2 or float .tflite file, an `nn.Module`, or an
+        model: a model's path, a float .tflite's bytes, a `keras.Model`, an `nn.Module`, or an
             `ExportedProgram`.
         calibration: typical inputs in the model's own layout, as paths or as arrays with the
             samples along the first axis: for several inputs a tuple, or a mapping by name.
@@ -61,75 +60,41 @@ def convert(
 
     shapes = {name: tuple(shape) for name, shape in (input_shapes or {}).items()}
     outputs = [outputs] if isinstance(outputs, str) else outputs
-    if isinstance(model, str | os.PathLike):
-        load_source = partial(_load, Path(model), shapes, outputs)
-    else:
-        from dse.convert.from_torch import load_module
-
-        load_source = partial(load_module, model, example_inputs, shapes, outputs)
+    load_source = partial(_loader(model, example_inputs), shapes, outputs)
     conversion = quantize(load_source, calibration, images, activations, state)
     if not accept_loss and (refusal := conversion.refusal()):
         raise NoResultError(refusal)
     return conversion
 
 
-def needs_conversion(path: Path, calibrated: bool = False) -> bool:
-    """Whether this file is for `convert`, which also says what to do with a checkpoint.
+def _loader(model: Any, examples: Any) -> Callable[[Shapes, Sequence[str]], "Source"]:
+    if isinstance(model, str | os.PathLike):
+        model = identify(Path(model))
+    elif isinstance(model, bytes):
+        model = ModelFile.of_tflite(model)
+    if not isinstance(model, ModelFile):
+        if any(kind.__module__.startswith(("keras.", "tf_keras.")) for kind in type(model).__mro__):
+            from dse.convert.from_keras import load_keras
 
-    A dynamic-range model is converted only for a user who gives calibration data.
-    """
-    if path.suffix.lower() in (".onnx", ".pt2", *_CHECKPOINTS, *_TENSORFLOW):
-        return True
-    import tflite
+            return partial(load_keras, model)
+        from dse.convert.from_torch import load_module
 
-    from dse.convert.source import MAX_FILE_BYTES, MAX_NODES
-
-    if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or not _is_tflite(path):
-        return False
-    try:
-        model = tflite.Model.GetRootAs(path.read_bytes(), 0)
-        graph = model.Subgraphs(0)
-        tensors = [graph.Tensors(i) for i in range(min(graph.TensorsLength(), 4 * MAX_NODES))]
-        stored = {t.Type() for t in tensors if model.Buffers(t.Buffer()).DataLength()}
-        computed = {t.Type() for t in tensors if not model.Buffers(t.Buffer()).DataLength()}
-    except (struct.error, AttributeError, IndexError, TypeError, ValueError):
-        return False
-    kinds = tflite.TensorType
-    if computed & {kinds.INT8, kinds.INT16} or (kinds.INT8 in stored and not calibrated):
-        return False
-    if kinds.UINT8 in stored and kinds.UINT8 in computed:
-        return True
-    return kinds.FLOAT32 in stored or (kinds.FLOAT32 in computed and kinds.UINT8 not in computed)
-
-
-def _is_tflite(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(8)[4:] == b"TFL3"
-
-
-def _load(path: Path, shapes: Mapping[str, tuple[int, ...]], outputs: Sequence[str]) -> "Source":
-    from dse.convert.source import check_file, require
-
-    check_file(path)
-    suffix = path.suffix.lower()
-    if _is_tflite(path):
+        return partial(load_module, model, examples)
+    if model.tflite:
         from dse.convert.from_tflite import load_tflite
 
-        return load_tflite(path, outputs, shapes)
-    if suffix == ".onnx":
-        require("onnx", "onnx")
-        from dse.convert.from_onnx import load_onnx
+        return partial(load_tflite, model.tflite, str(model.path))
+    if model.form is Form.KERAS:
+        from dse.convert.from_keras import load_keras
 
-        return load_onnx(path, shapes, outputs)
-    if suffix == ".pt2":
+        return partial(load_keras, model.path)
+    if model.form is Form.PYTORCH:
         from dse.convert.from_torch import load_pt2
 
-        return load_pt2(path, shapes, outputs)
-    if suffix in _CHECKPOINTS:
-        raise InputError(
-            f"{path} is a checkpoint, not an exported model. Load it, then write one with: "
-            'torch.export.save(torch.export.export(model.eval(), (example,)), "model.pt2")'
-        )
-    if suffix in _TENSORFLOW:
-        raise InputError(f"{path} is a TensorFlow model. Save it as .tflite, in float or int8.")
-    raise InputError(f"{path} is not an .onnx, .pt2 or .tflite model, or it is damaged.")
+        return partial(load_pt2, model.path)
+    from dse.convert.source import require
+
+    require("onnx", "onnx")
+    from dse.convert.from_onnx import load_onnx
+
+    return partial(load_onnx, model.path)

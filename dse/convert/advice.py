@@ -2,13 +2,9 @@
 
 _CUT = "it belongs in your own code, after the model"
 _ADVICE: dict[tuple[str, ...], str] = {
-    ("FlexTensorListReserve", "FlexTensorListSetItem", "FlexTensorListStack"): (
-        "Keras writes it for an LSTM, GRU or SimpleRNN with a free batch: "
-        "give keras.Input batch_size=1 and a fixed length, and export again"
-    ),
     ("WHILE", "Loop", "Scan"): (
-        "Keras writes it for a recurrent layer: give keras.Input batch_size=1 and a fixed "
-        "length, or the layer unroll=True"
+        "it is a recurrent layer, whose steps must be fixed in number: give --input-shape, "
+        "or export it with a fixed length"
     ),
     ("IF", "If"): (
         "it comes from ops.cond or torch.cond: compute both branches, and choose with "

@@ -243,8 +243,14 @@ def _set_width(source: Source, activations: str) -> None:
     network = source.network
     if activations not in ("int8", "int16"):
         raise InputError(f"--activations cannot be {activations!r}: give int8 or int16.")
-    if activations == "int16":
-        if any(layer.output.quantization for layer in network.layers):
+    stated = {layer.output: q for layer in network.layers if (q := layer.output.quantization)}
+    if any(grid.dtype == "int16" for grid in stated.values()):
+        activations = "int16"
+        for tensor, grid in stated.items():
+            if grid.dtype == "int8":
+                tensor.quantization = Quantization.covering(*grid.range, activations)
+    elif activations == "int16":
+        if stated:
             raise InputError(
                 f"{source.name} has 8-bit activations already. For int16, give its float model."
             )

@@ -5,7 +5,6 @@ import copy
 import io
 import logging
 import warnings
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,16 +20,6 @@ from dse.errors import InputError
 
 
 def load_pt2(path: Path, shapes: Mapping[str, Shape], outputs: Sequence[str]) -> Source:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = [Path(name).name for name in archive.namelist()]
-    except zipfile.BadZipFile:
-        members = []
-    if "archive_format" not in members and "serialized_exported_program.json" not in members:
-        raise InputError(
-            f"{path} is truncated, or was not written by torch.export.save. Write it with: "
-            'torch.export.save(torch.export.export(model.eval(), (example,)), "model.pt2")'
-        )
     torch = require("torch", "torch")
     with _quietly(f"PyTorch {torch.__version__} cannot load {path}"), path.open("rb") as file:
         program = torch.export.load(file)
@@ -44,7 +33,7 @@ def load_module(
     if isinstance(module, torch.export.ExportedProgram):
         return _import_program(module, name, shapes, outputs)
     if not isinstance(module, torch.nn.Module):
-        raise InputError(f"A {name} is no model. Give a path, an nn.Module or an ExportedProgram.")
+        raise InputError(f"A {name} is no model. Give a path, a keras.Model or an nn.Module.")
     if examples is None:
         raise InputError(f"To convert {name}, give example_inputs: the arguments of one call.")
     arguments = examples if isinstance(examples, tuple | list) else [examples]

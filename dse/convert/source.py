@@ -6,14 +6,12 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from dse.convert.network import Array, Network, Port, Shape
 from dse.errors import InputError
 from dse_base.errors import DseError
 
-MAX_FILE_BYTES = 1 << 30
 MAX_NODES = 20_000
 MAX_ELEMENTS = 1 << 26
 
@@ -98,18 +96,6 @@ def _fixed_shape(model: str, name: str, dims: Sequence[int | str], given: Shape 
     if math.prod(given) > MAX_ELEMENTS:
         raise InputError(f"{has}: more than the {MAX_ELEMENTS:,} values that a tensor may hold.")
     return given
-
-
-def check_file(path: Path) -> None:
-    if not path.is_file():
-        cause = "is not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}. Give an .onnx, .pt2 or float .tflite file.")
-    if not 0 < path.stat().st_size <= MAX_FILE_BYTES:
-        cause = "is over 1 GB" if path.stat().st_size else "is empty"
-        raise InputError(f"{path} {cause}, so it is no model for a microcontroller.")
-    with path.open("rb") as file:
-        if file.read(24).startswith(b"version https://git-lfs"):
-            raise InputError(f"{path} is a Git LFS pointer. Fetch the model with git lfs pull.")
 
 
 def require(module: str, extra: str) -> Any:

@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 import codegen
 from codegen.errors import ModelError
-from dse.convert import convert, needs_conversion
+from dse.convert import convert
 from dse.data import ImageOptions
 from dse.errors import InputError
+from dse.forms import ModelFile, identify
 from dse.models import zoo
 from dse.tables import quoted
 from dse.tflite.input_shapes import InputShapes, with_input_shapes
@@ -99,11 +100,15 @@ def load_model(
     state: Any = None,
     accept_loss: bool = False,
 ) -> ModelSource:
-    """A path or `zoo:NAME`. ONNX, PyTorch and float models are converted on the way."""
-    label, path = str(reference), Path(reference)
-    if converting and not label.startswith("zoo:") and needs_conversion(path, bool(calibration)):
+    """Loads a path or `zoo:NAME`, and converts it if need be.
+
+    Unless `converting`, a float .tflite is taken as it is.
+    """
+    label = str(reference)
+    file = file_of(reference)
+    if file and file.needs_conversion(bool(calibration)) and (converting or not file.tflite):
         conversion = convert(
-            path,
+            file,
             list(calibration.data) if calibration else None,
             input_shapes=input_shapes,
             state=state,
@@ -111,21 +116,30 @@ def load_model(
             images=calibration.images if calibration else None,
         )
         remarks = (*conversion.notes, conversion.closeness)
-        return ModelSource(
-            path.stem, conversion.tflite, remarks=remarks, converted=True, label=label
-        )
-    file = zoo.resolve(label)
+        name = file.path.stem
+        return ModelSource(name, conversion.tflite, remarks=remarks, converted=True, label=label)
+    found = (
+        zoo.Found(file.path.stem, file.tflite, file.path)
+        if file and file.tflite
+        else zoo.resolve(label)
+    )
     unused = ("`calibration` is not used: the model needs no conversion.",) if calibration else ()
-    data = with_input_shapes(file.data, input_shapes)
-    return ModelSource(file.name, data, file.notes, unused, label=label)
+    data = with_input_shapes(found.data, input_shapes)
+    return ModelSource(found.name, data, found.notes, unused, label=label)
+
+
+def file_of(reference: str | Path) -> ModelFile | None:
+    """Returns None for what the zoo has to find, or to say is missing."""
+    path = Path(reference).expanduser()
+    return identify(path) if path.exists() and not str(reference).startswith(zoo.PREFIX) else None
 
 
 def load_quantized(reference: str, input_shapes: InputShapes) -> ModelSource:
     """Loads a model for a command that takes no calibration data."""
-    path = Path(reference)
-    if not reference.startswith(zoo.PREFIX) and path.is_file() and needs_conversion(path):
+    if (file := file_of(reference)) and file.needs_conversion():
+        path = file.path
         raise InputError(
-            f"{reference} is not an int8 .tflite file. Convert it first: dse convert "
+            f"{reference} is not an int8 model. Convert it first: dse convert "
             f"{quoted(path)} --calibration DATA -o {quoted(f'{path.stem}-int8.tflite')}"
         )
     return load_model(reference, converting=False, input_shapes=input_shapes)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import codegen
 from codegen.graph import Array
 from dse import data
-from dse.convert import convert, needs_conversion
-from dse.models import zoo
-from dse.models.sources import Data, ModelSource, load_model
+from dse.convert import convert
+from dse.models.sources import Data, ModelSource, file_of, load_model
 from dse.stepping import load_samples
 from dse.tflite.input_shapes import InputShapes
 
@@ -67,8 +66,8 @@ def load_subject(
     input_shapes: InputShapes,
     state: Any = None,
 ) -> Subject:
-    nothing, path = data.Dataset([], []), Path(reference)
-    if reference.startswith(zoo.PREFIX) or not needs_conversion(path, bool(calibration)):
+    nothing, file = data.Dataset([], []), file_of(reference)
+    if not (file and file.needs_conversion(bool(calibration))):
         model = load_model(
             reference,
             Data(data=tuple(calibration)) if calibration else None,
@@ -76,7 +75,7 @@ def load_subject(
         )
         return Subject(model, nothing)
     conversion = convert(
-        path,
+        file,
         list(calibration) or None,
         input_shapes=input_shapes,
         images=images,
@@ -84,6 +83,6 @@ def load_subject(
         accept_loss=True,  # It is judged later, so that a ruined model still gets its report.
     )
     model = ModelSource(
-        path.stem, conversion.tflite, remarks=conversion.notes, converted=True, label=reference
+        file.path.stem, conversion.tflite, remarks=conversion.notes, converted=True, label=reference
     )
     return Subject(model, nothing, conversion)

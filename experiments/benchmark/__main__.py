@@ -94,7 +94,7 @@ def benchmark(
 
 def _measure(
     parts: list[Part],
-    files: list[zoo.ModelFile],
+    files: list[zoo.Found],
     chips: list[str],
     ruler: Ruler | None,
     watch_data: bool,

@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +25,11 @@ def main() -> None:
     options = parser.parse_args()
     linker = Linker(options.cache)
     recipes = (recipe for number in range(options.rounds) for recipe in builds.calibrating(number))
-    samples = [sample for built in _built(recipes, linker) for sample in samples_of(*built)]
-    store(fit(samples, linker.members))
+    built = list(_built(recipes, linker))
+    store(fit([sample for each in built for sample in samples_of(*each)], linker.members))
+    _report("fitted", ((replace(plan), linked) for plan, linked in built))  # with the new table
     if options.checks:
-        _report(_built(map(builds.checking, range(options.checks)), linker))
+        _report("other", _built(map(builds.checking, range(options.checks)), linker))
 
 
 def store(table: measured.Table) -> None:
@@ -46,12 +48,14 @@ def _built(
         yield plan, linker.link(plan, CORES[core])
 
 
-def _report(built: Iterable[tuple[codegen.Plan, Linked]]) -> None:
+def _report(which: str, built: Iterable[tuple[codegen.Plan, Linked]]) -> None:
     rows = [(p.flash_bytes, b.flash_bytes, p.stack_bytes - b.stack_bytes) for p, b in built]
     stated, linked, spare_stack = np.array(rows).T
     spare = stated - linked
     close = (spare >= 0) & (spare <= np.maximum(512, 0.03 * linked))
-    print(f"Of {len(rows)} other builds, {close.sum()} are within 3% or 512 bytes of their flash.")
+    print(
+        f"Of {len(rows)} {which} builds, {close.sum()} are within 3% or 512 bytes of their flash."
+    )
     print(f"Spare flash: {spare.min()} to {spare.max()} bytes, median {np.median(spare):.0f}.")
     print(f"Spare stack: {spare_stack.min()} to {spare_stack.max()} bytes.")
     if min(spare.min(), spare_stack.min()) < 0:

@@ -146,7 +146,7 @@ def _regression(all_samples: Sequence[Sample]) -> tuple[_Prices, _Misses]:
     duals = inverse @ (sizes / noise)
     solution = (scaled.T @ duals) * freedom / usual
     left_out = duals / np.diag(inverse) * noise
-    shares = left_out / (np.maximum(sizes - left_out, sizes / 2) + MARGIN_BASE_BYTES)
+    shares = left_out / (np.maximum(sizes - left_out, 0) + MARGIN_BASE_BYTES)
     missed: _Misses = defaultdict(list)
     for sample, share in zip(samples, shares.tolist(), strict=True):
         for machine, form in product((ANY, sample.file.machine), (ANY, sample.file.form)):

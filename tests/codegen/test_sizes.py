@@ -95,3 +95,17 @@ def test_a_stream_may_cross_the_255th_layer():
         return codegen.plan(graph, max_sram=4000, slack=0).sram_bytes
 
     assert least_sram(254) == least_sram(4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "core"),
+    [("mlperf-kws", "m0+"), ("mlperf-kws", "m4f"), ("mlperf-ic", "m33f"), ("mlperf-ad", "m3")],
+)
+def test_real_models_are_stated_within_3_percent(shared, linker, name, core):
+    plan = codegen.plan(
+        codegen.load(shared / f"models/int8/{name}.tflite"), target=CORES[core].target
+    )
+    linked = linker.link(plan, CORES[core])
+    assert_bounds(plan, linked)
+    assert plan.flash_bytes <= 1.03 * linked.flash_bytes

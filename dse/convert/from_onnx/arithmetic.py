@@ -188,17 +188,28 @@ def _broadcasting(builder: Builder, node: Node) -> Value:
 def _quantization(builder: Builder, node: Node, stored: str) -> Quantization:
     scale, zero_point = builder.constant(node, 1), builder.constant(node, 2, 0)
     dtype = builder.graph.dtypes[stored]
-    if dtype not in (np.int8, np.uint8):
-        raise UnsupportedError(f"activations must be int8 or uint8, not {dtype}")
+    if dtype not in (np.int8, np.uint8, np.int16, np.uint16):
+        raise UnsupportedError(f"activations must be integers of 8 or 16 bits, not {dtype}")
     if scale.size != 1 or not 0 < scale.item() < math.inf:
         raise UnsupportedError("an activation must have one positive scale")
-    return Quantization(scale.item(), int(zero_point.item()) - (128 if dtype == np.uint8 else 0))
+    signed = int(zero_point.item()) - (dtype.kind == "u") * 2 ** (8 * dtype.itemsize - 1)
+    return Quantization(scale.item(), signed, f"int{8 * dtype.itemsize}")
+
+
+def _symmetric(stated: Quantization) -> Quantization:
+    """TFLite's int16 has no zero point, so a range with one costs up to a bit."""
+    is_usable = stated.dtype == "int8" or not stated.zero_point
+    return stated if is_usable else Quantization.covering(*stated.range, stated.dtype)
 
 
 @translates("QuantizeLinear")
 def _quantize(builder: Builder, node: Node) -> Value:
-    pinned = _pointwise(builder, node, "QUANTIZE", builder.value(node))
-    pinned.tensor.quantization = _quantization(builder, node, node.outputs[0])
+    value, stated = builder.value(node), _quantization(builder, node, node.outputs[0])
+    if stated.dtype == "int16" and stated.range[0] == 0:  # Its saturation does a ReLU's work.
+        rectified = operations.clip(builder.network, value.tensor, (0, math.inf), node.name)
+        value = Value(rectified, value.positions)
+    pinned = _pointwise(builder, node, "QUANTIZE", value)
+    pinned.tensor.quantization = _symmetric(stated)
     return pinned
 
 
@@ -207,5 +218,7 @@ def _dequantize(builder: Builder, node: Node) -> Value:
     value, new = builder.value(node), _quantization(builder, node, node.inputs[0])
     if value.tensor.quantization is None:
         raise UnsupportedError("its input must come straight from a QuantizeLinear")
-    tensor = codes.reinterpret(builder.network, value.tensor, new, node.outputs[0])
+    if new.dtype == "int16" and _symmetric(new) != value.tensor.quantization:
+        raise UnsupportedError("on 16 bits it must have the scale of its QuantizeLinear")
+    tensor = codes.reinterpret(builder.network, value.tensor, _symmetric(new), node.outputs[0])
     return Value(tensor, value.positions)

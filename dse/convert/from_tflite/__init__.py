@@ -1,13 +1,13 @@
 """A .tflite file in float, or in TensorFlow 1's uint8, to a Network."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from dse import oracle
 from dse.convert.from_tflite import operators  # noqa: F401 (registers them)
 from dse.convert.from_tflite.file import File
 from dse.convert.from_tflite.loops import unroll_loops
 from dse.convert.from_tflite.reader import Reader
+from dse.convert.from_tflite.tensor_lists import replace_tensor_lists
 from dse.convert.from_tflite.variables import expose_variables
 from dse.convert.network import Array, Shape
 from dse.convert.source import Source, first_line
@@ -15,20 +15,20 @@ from dse.errors import InputError
 
 
 def load_tflite(
-    path: Path, outputs: Sequence[str], shapes: Mapping[str, Shape] | None = None
+    data: bytes, name: str, shapes: Mapping[str, Shape], outputs: Sequence[str]
 ) -> Source:
-    data = path.read_bytes()
     try:
-        return _load(File(data, str(path)), outputs, shapes or {})
+        return _load(File(data, name), outputs, shapes)
     except InputError:
         raise
     except Exception as error:
         # A flatbuffer has no checksum, and damage shows up as any kind of exception.
-        raise InputError(f"{path} is truncated or damaged: {first_line(error)}.") from error
+        raise InputError(f"{name} is truncated or damaged: {first_line(error)}.") from error
 
 
 def _load(file: File, outputs: Sequence[str], shapes: Mapping[str, Shape]) -> Source:
     file.check_unquantized()
+    replace_tensor_lists(file)
     file.fix_inputs(shapes)
     file.choose_outputs(outputs)
     states = expose_variables(file)

@@ -14,7 +14,7 @@ STAND_IN = "mcunet-vww1"
 
 
 @dataclass(frozen=True)
-class ModelFile:
+class Found:
     """A model's bytes and where they came from."""
 
     name: str
@@ -57,21 +57,21 @@ def file_of(reference: str) -> Path:
     return store.path(entry(reference)) if reference.startswith(PREFIX) else Path(reference)
 
 
-def resolve(reference: str | Path, base: Path = Path()) -> ModelFile:
+def resolve(reference: str | Path, base: Path = Path()) -> Found:
     """Read `zoo:NAME`, or a path relative to `base`. Never touches the network."""
     if not str(reference).startswith(PREFIX):
         return _read_file(base / Path(reference).expanduser())
     model = entry(str(reference))
     if data := store.read(model):
-        return ModelFile(model.name, data, store.path(model))
+        return Found(model.name, data, store.path(model))
     if model.name != STAND_IN:
         raise InputError(f"{reference} is not downloaded yet. Run: dse models fetch {model.name}")
     from dse.models.zoo.stand_in import mcunet_vww1
 
-    return ModelFile(model.name, mcunet_vww1(), None)
+    return Found(model.name, mcunet_vww1(), None)
 
 
-def _read_file(path: Path) -> ModelFile:
+def _read_file(path: Path) -> Found:
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
         cure = (
@@ -82,4 +82,4 @@ def _read_file(path: Path) -> ModelFile:
         raise InputError(f"The model {path} {problem}. {cure}")
     from codegen.importer.source import read_file
 
-    return ModelFile(path.stem, read_file(path), path)
+    return Found(path.stem, read_file(path), path)

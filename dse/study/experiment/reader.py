@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 import boards
 from boards.board import FACTS_FILE
-from dse import parts
+from dse import forms, parts
 from dse.errors import InputError
 from dse.study.experiment.schema import FORMAT, Experiment
 from dse.tables import quoted
@@ -26,7 +26,6 @@ _SHORT_FORMS = {"inputs": "data", "calibration": "data", "evaluation": "data", "
 # A wheel carries the checkout's experiment files inside this package.
 _IN_WHEEL = Path(__file__).with_name("bundled")
 _BUNDLED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[3] / "experiments"
-_MODEL_SUFFIXES = (".tflite", ".onnx", ".pt2")
 
 
 def bundled_experiments() -> dict[str, Path]:
@@ -37,7 +36,7 @@ def bundled_experiments() -> dict[str, Path]:
 def find_experiment(name: str | Path) -> Path:
     """A bare name that is no file here means the bundled experiment."""
     path = Path(name)
-    if path.suffix.lower() in _MODEL_SUFFIXES or str(name).startswith("zoo:"):
+    if path.suffix.lower() in forms.SUFFIXES or str(name).startswith("zoo:"):
         raise InputError(
             f"{name} is a model, not an experiment file. "
             f"Try: dse run vww.yaml -u model={quoted(name)}"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+import codegen
 from dse.convert import convert
 from dse.errors import InputError
 from dse.tflite.writer import Writer
@@ -122,8 +123,13 @@ def test_byte_input(tmp_path):
     assert conversion.compare()[0].relative_l2 < 0.02
 
 
-def test_sixteen_bit_activations_are_refused(tmp_path):
-    g = Graph(21)
-    path = g.save(tmp_path / "m.onnx", g.qdq(g.input(1, 4), 0.01, 0, np.int16))
-    with pytest.raises(InputError, match="int8 or uint8, not int16"):
-        convert(path)
+def test_sixteen_bit_activations_need_no_calibration(tmp_path, dtype):
+    g, middle = Graph(21), (np.iinfo(dtype).min + 2**15)
+    x = g.qdq(g.input(1, 4, 6, 6), 1e-4, middle + 900 * (dtype is np.uint16), dtype)
+    x = quantized_conv(g, x, 1e-4)[0]
+    # As ONNX Runtime writes it: the ReLU is gone, and the range starts at zero.
+    x = g.qdq(x, 5e-5, np.iinfo(dtype).min, dtype)
+    conversion = convert(g.save(tmp_path / "m.onnx", g.Identity(x, out="y")))
+    assert {str(tensor.dtype) for tensor in codegen.load(conversion.tflite).outputs} == {"int16"}
+    (error,) = conversion.compare(conversion.load(g.data()))
+    assert error.relative_l2 < 0.002

@@ -10,7 +10,7 @@ from codegen.emit import generate, generate_selftest, generate_traced
 from codegen.errors import CodegenError, ConfigError, ModelError, NoFitError
 from codegen.graph import Graph, Tensor
 from codegen.importer import OperatorInfo, describe, load
-from codegen.planning import front, knobs, plan, plans_in_less_flash
+from codegen.planning import FINEST_RESOLUTION, front, knobs, plan, plans_in_less_flash
 from codegen.schedule.plan import Buffer, LayerPlan, Plan
 from codegen.schedule.planner import Correction
 from codegen.schedule.space import Knobs
@@ -19,6 +19,7 @@ VERSION = 3
 """Rises when the same model and Config give other C, so that old trials are not mixed with new."""
 
 __all__ = [
+    "FINEST_RESOLUTION",
     "VERSION",
     "Buffer",
     "CodegenError",

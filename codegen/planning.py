@@ -17,7 +17,7 @@ from codegen.schedule.space import Knobs, space_of
 from dse_base.target import Target
 
 # Points of a front lie at least this share of their SRAM apart.
-_FRONT_RESOLUTION = 0.005
+FINEST_RESOLUTION = 0.005
 # Cycles that a byte of flash is taken to be worth, raised until the code fits.
 _FLASH_PRICES = (0.0, *(4.0**power for power in range(-1, 8)), 2.0**25)
 _PRICE_HALVINGS, _MOST_PRICES = 5, 4
@@ -40,10 +40,12 @@ def plan(
     *,
     target: Target = _DEFAULT_TARGET,
     slack: float = 0.005,
+    resolution: float = FINEST_RESOLUTION,
 ) -> Plan:
     """Fill the Config's open knobs with the fastest predicted choice within the limits.
 
-    Of those that are slower by no more than the share `slack`, it takes the least SRAM.
+    Of those that are slower by no more than the share `slack`, it takes the least SRAM, to
+    within the share `resolution`.
     """
     check_reach(prepare(graph, config.input, prune=config.prune), config, max_sram, max_flash)
     space = space_of(graph, config, target)
@@ -54,7 +56,7 @@ def plan(
         return _Found(planner, _within_sram(planner, config, max_sram))
 
     found = at(0) if max_flash is None else _within_flash(at, max_flash)
-    return _leanest(found, config, slack, max_flash) if slack else found.plan
+    return _leanest(found, config, slack, max_flash, resolution) if slack else found.plan
 
 
 class _Found(NamedTuple):
@@ -64,13 +66,14 @@ class _Found(NamedTuple):
 
 def _within_sram(planner: Planner, config: Config, max_sram: int | None) -> Plan:
     """The stack depends on the path, so the arena gives way until the two fit together."""
-    space, room = planner.space, inf if max_sram is None else max_sram
+    space, whole = planner.space, inf if max_sram is None else max_sram
+    room = whole - space.states.nbytes
     limit = room - LEAST_STACK_BYTES[config.opt_level]
     while space.live_bytes[0] <= limit and (path := planner.fastest(limit)) is not None:
-        if (fastest := Plan.placed(space, config, path)).sram_bytes <= room:
+        if (fastest := Plan.placed(space, config, path)).sram_bytes <= whole:
             return fastest
         limit = room - fastest.stack_bytes
-    if (smallest := Plan.placed(space, config, planner.smallest())).sram_bytes <= room:
+    if (smallest := Plan.placed(space, config, planner.smallest())).sram_bytes <= whole:
         return smallest
     raise NoFitError(_too_little_sram(smallest, max_sram), least_sram_bytes=smallest.sram_bytes)
 
@@ -109,7 +112,7 @@ def front(
     """The predicted trade-off between cycles and SRAM over the open knobs, the smallest first."""
     space = space_of(graph, config, target)
     planner = Planner(space, Request.of(space, config), correction)
-    paths = list(planner.front(_FRONT_RESOLUTION)) or [planner.smallest()]
+    paths = list(planner.front(FINEST_RESOLUTION)) or [planner.smallest()]
     return [Plan.placed(space, config, path) for path in reversed(paths)]
 
 
@@ -143,17 +146,19 @@ def plans_in_less_flash(
             return
 
 
-def _leanest(found: _Found, config: Config, slack: float, max_flash: int | None) -> Plan:
+def _leanest(
+    found: _Found, config: Config, slack: float, max_flash: int | None, resolution: float
+) -> Plan:
     """Time only rises as the arena shrinks, so the least arena is found by halving.
 
     It is neared from above, since each layer that a limit cuts has its streams priced.
     """
     planner, best = found
     most_cycles = (1 + slack) * planner.cycles(best.path)
-    too_small, cut = float(planner.space.live_bytes[0]), _FRONT_RESOLUTION
+    too_small, cut = float(planner.space.live_bytes[0]), resolution
     while True:
         limit = max((1 - cut) * best.arena_bytes, (too_small + best.arena_bytes) / 2)
-        if not too_small < limit <= (1 - _FRONT_RESOLUTION) * best.arena_bytes:
+        if not too_small < limit <= (1 - resolution) * best.arena_bytes:
             return best
         path = planner.nearly_as_fast(limit)
         as_fast = path and planner.cycles(path) <= most_cycles

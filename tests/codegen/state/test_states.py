@@ -210,3 +210,12 @@ def test_the_oracle_steps_as_tflite_micro_does(name):
 @pytest.mark.parametrize("path", [*PRODUCTS, "unsupported/lstm"])
 def test_the_oracle_steps_real_models_as_tflite_micro_does(shared, path):
     assert_as_tflite_micro((shared / f"models/{path}.tflite").read_bytes())
+
+
+def test_a_limit_on_sram_counts_the_state():
+    graph = codegen.load(models.make(models.wake_word))
+    least = codegen.front(graph)[0]
+    assert least.state_bytes
+    assert codegen.plan(graph, max_sram=least.sram_bytes).sram_bytes == least.sram_bytes
+    with pytest.raises(codegen.NoFitError):
+        codegen.plan(graph, max_sram=least.sram_bytes - 1)

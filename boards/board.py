@@ -82,7 +82,9 @@ class Board:
     @property
     def fingerprint(self) -> str:
         """Covers all that can change a measurement."""
-        facts = self.facts.model_dump_json(exclude={"description", "probe", "startup"})
+        facts = self.facts.model_dump_json(
+            exclude={"description", "probe", "startup", "cycle_energy"}
+        )
         return hashlib.sha256(repr((facts, self.startup)).encode()).hexdigest()[:16]
 
     def region(self, name: str | None) -> Region:

@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dse.compiling.compiler import Compiled, compile
+    from dse.compiling.estimation import estimate
     from dse.errors import InputError, ModelledLatencyWarning, NoResultError
+    from dse.evaluation import evaluate
+    from dse.fitting.listing import fit
     from dse.results.run import Run, load_run
     from dse.study.runner import run
 else:
@@ -32,6 +35,9 @@ __all__ = [
     "NoResultError",
     "Run",
     "compile",
+    "estimate",
+    "evaluate",
+    "fit",
     "load_run",
     "run",
 ]
@@ -42,6 +48,9 @@ _HOMES = {
     "NoResultError": "dse.errors",
     "Run": "dse.results.run",
     "compile": "dse.compiling.compiler",
+    "estimate": "dse.compiling.estimation",
+    "evaluate": "dse.evaluation",
+    "fit": "dse.fitting.listing",
     "load_run": "dse.results.run",
     "run": "dse.study.runner",
 }

@@ -8,7 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from dse_base.units import format_limit, parse_accuracy, parse_seconds, parse_size
+from dse_base.units import (
+    format_limit,
+    parse_accuracy,
+    parse_joules,
+    parse_price,
+    parse_seconds,
+    parse_size,
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,8 @@ class Quantity:
 SIZE = Quantity("size", parse_size, lambda size: format_limit(int(size)), int, "B", 1, "Int64")
 TIME = Quantity("time", parse_seconds, lambda s: f"{s * 1e3:g} ms", "{:.12g}s".format, "ms", 1e3)
 PERCENT = Quantity("percent", parse_accuracy, "at least {:g}%".format, "{:.12g}%".format, "%")
+ENERGY = Quantity("energy", parse_joules, lambda j: f"{j * 1e6:g} µJ", "{:.12g}J".format, "µJ", 1e6)
+MONEY = Quantity("price", parse_price, "{:g}".format, float, "")
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,14 @@ OBJECTIVES = {
             *("accuracy", "accuracy", "accuracy", PERCENT, "85%", "On the `evaluation` data."),
             direction="maximize",
             scale="linear",
+            of_build=False,
+        ),
+        Objective(
+            *("energy", "energy", "energy_uj", ENERGY, "500uJ", "The energy of one inference."),
+            of_build=False,
+        ),
+        Objective(
+            *("price", "price", "price", MONEY, "2.50", "The part's, by the table of `prices`."),
             of_build=False,
         ),
     )

@@ -21,6 +21,8 @@ _SECONDS = {
     }.items()
     for spelling in spellings.split()
 }
+_JOULES = {"pj": 1e-12, "nj": 1e-9, "uj": 1e-6, "µj": 1e-6, "μj": 1e-6, "mj": 1e-3, "j": 1}
+_AMPERES = {"na": 1e-9, "ua": 1e-6, "µa": 1e-6, "μa": 1e-6, "ma": 1e-3, "a": 1}
 _HERTZ = {"hz": 1, "khz": 10**3, "mhz": 10**6}
 
 # Groups of three digits are thousands. Any other comma could be a decimal one, and is refused.
@@ -55,6 +57,35 @@ def parse_hertz(value: object) -> int:
     if hertz is None or hertz < 10_000:
         raise ValueError(f"{value!r} is not a clock rate: write it with a unit, as 80MHz.")
     return round(hertz)
+
+
+def parse_joules(value: object) -> float:
+    return _required(value, _JOULES, "an energy: write it with a unit, as 500uJ or 1.5mJ")
+
+
+def parse_amperes(value: object) -> float:
+    return _required(value, _AMPERES, "a current: write it with a unit, as 5uA or 1.2mA")
+
+
+def parse_volts(value: object) -> float:
+    return _required(value, {"": 1, "v": 1, "mv": 1e-3}, "a voltage: write it as 3.3V")
+
+
+def parse_coulombs(value: object) -> float:
+    units = {f"{unit}h": 3600 * amperes for unit, amperes in _AMPERES.items()}
+    return _required(value, units, "a battery's capacity: write it with a unit, as 220mAh")
+
+
+def parse_price(value: object) -> float:
+    """A currency's sign is passed over, since a table of prices has only one."""
+    bare = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", str(value).strip("$€£¥ "))
+    return _required(bare, {"": 1}, "a price: write it as a number above 0, such as 2.50")
+
+
+def _required(value: object, units: Mapping[str, float], wanted: str) -> float:
+    if (quantity := _scaled(value, units)) is None:
+        raise ValueError(f"{value!r} is not {wanted}.")
+    return quantity
 
 
 def parse_accuracy(value: object) -> float:

@@ -238,12 +238,12 @@ def space_of(graph: Graph, config: Config, target: Target) -> Space:
     return _space(prepared, config.input.delivery == "rows", target)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _stages_of(graph: Graph, by_rows: bool) -> tuple[RowReads, dict[tuple[int, ...], Stage]]:
     """A stage is the same for every Target, so their spaces fill one table."""
     return RowReads(graph), {}
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _space(graph: Graph, by_rows: bool, target: Target) -> Space:
     return Space(graph, by_rows, target)

@@ -21,6 +21,7 @@ _COMMANDS = (
     ("compile", "compile"),
     ("inspect", "inspect"),
     ("verify", "verify"),
+    ("evaluate", "evaluate"),
     ("convert", "convert"),
     ("compress", "compress"),
     ("fit", "fit"),

@@ -67,6 +67,8 @@ def _totals(library: Library, planned: Planned) -> str:
         f"{', rough' if chip.rough else ''}: "
         f"{figures.latency_ms:,.2f} ms at {chip.clock_hz / 1e6:g} MHz",
         "Load": period and cpu_share(figures.latency_ms or 0, period),
+        "Energy": figures.draw and figures.draw.describe(figures.cycles or 0),
+        "Power": figures.life,
         "Board": chip.name or f"none named, so timed as {chip}. Name yours with --board",
         "Assumes": chip.assumes,
         "Rough": chip.rough and "no measurement on silicon bears out this chip's model",

@@ -8,8 +8,12 @@ import typer
 from dse.cli import documents
 from dse.cli.options import (
     AcceptLoss,
+    Battery,
     Calibration,
+    ClockOption,
+    CycleEnergy,
     Force,
+    IdleCurrent,
     InputShape,
     Json,
     Levels,
@@ -23,6 +27,8 @@ from dse.cli.options import (
     Resize,
     Std,
     Updates,
+    Volts,
+    power_options,
 )
 from dse.cli.warned import plain_warnings
 from dse_base.text import printable
@@ -48,9 +54,11 @@ def compile(
         str | None,
         typer.Option(metavar="BOARD", help="A board, or a part such as STM32G474RE, to plan for."),
     ] = None,
-    clock: Annotated[
-        str | None, typer.Option(metavar="RATE", help="Such as 80MHz. [default: the board's top]")
-    ] = None,
+    clock: ClockOption = None,
+    cycle_energy: CycleEnergy = None,
+    volts: Volts = None,
+    idle_current: IdleCurrent = None,
+    battery: Battery = None,
     name: Annotated[
         str | None, typer.Option(help="The prefix of files, functions and macros. [default: model]")
     ] = None,
@@ -71,7 +79,7 @@ def compile(
     -u sets a knob, such as -u n_patches=2 or -u input.delivery=rows.
     """
     from dse.cli.build_summary import describe_compiled
-    from dse.compiling import compiler as library
+    from dse.compiling import compiler
     from dse.data import ImageOptions
     from dse.models.sources import Data
     from dse.tflite.input_shapes import parse_shapes
@@ -79,7 +87,7 @@ def compile(
 
     images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     with plain_warnings():
-        compiled = library.compile(
+        compiled = compiler.compile(
             model,
             out,
             config=config,
@@ -90,6 +98,7 @@ def compile(
             max_growth=max_growth,
             board=board,
             clock=clock,
+            power=power_options(cycle_energy, volts, idle_current, battery),
             name=name,
             calibration=Data.from_options(calibration, images),
             input_shapes=parse_shapes(input_shape),

@@ -40,6 +40,7 @@ def of_window(plan: "codegen.Plan") -> Document | None:
 def of_compiled(compiled: "Compiled") -> Document:
     from dse.compiling.growth import changes_of
     from dse.compiling.tradeoffs import limit_costs, with_dead_filters
+    from dse.energy import energy_figures
     from dse.results.export.library import DEFAULT_BOARD
 
     library, planned = compiled.library, compiled.planned
@@ -68,6 +69,7 @@ def of_compiled(compiled: "Compiled") -> Document:
         "state_bytes": plan.state_bytes,
         "stack_bytes": plan.stack_bytes,
         "cpu_share": period and chip.latency_ms(round(plan.cycles)) / (1000 * period),
+        **energy_figures(library.figures.energy_uj, library.figures.draw, library.figures.life),
         "frames": of_window(plan),
         "limits": {
             "sram_bytes": limits.sram,

@@ -44,6 +44,21 @@ InputShape = Annotated[
     list[str] | None,
     typer.Option(metavar="[NAME=]1,100,3", help="For an input with a free size besides the batch."),
 ]
+ClockOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="RATE", help="Such as 80MHz, or `slowest` that meets the deadline. [default: top]"
+    ),
+]
+CycleEnergy = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[CHIP=]150pJ", help="Your own figure for a cycle, or as 45uA/MHz."),
+]
+Volts = Annotated[str | None, typer.Option(metavar="3.3V", help="The supply's voltage.")]
+IdleCurrent = Annotated[
+    str | None, typer.Option(metavar="5uA", help="Between inferences. It needs input.period.")
+]
+Battery = Annotated[str | None, typer.Option(metavar="220mAh", help="To give its life.")]
 Resize = Annotated[
     str | None, typer.Option(metavar="crop|stretch", help="Fit images of another size.")
 ]
@@ -60,6 +75,22 @@ Levels = Annotated[
     str | None,
     typer.Option(metavar="0-1023", help="Black and white in images of more than 8 bits."),
 ]
+
+
+def power_options(
+    cycle_energy: Sequence[str] | None,
+    volts: str | None,
+    idle_current: str | None,
+    battery: str | None,
+) -> dict[str, Any]:
+    """Returns the options as the `power` of an experiment."""
+    figures = dict(each.rpartition("=")[::2] for each in cycle_energy or ())
+    return {
+        "cycle_energy": figures,
+        "volts": volts,
+        "idle_current": idle_current,
+        "battery": battery,
+    }
 
 
 def with_limit_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,12 +9,15 @@ from typing import Self
 import boards
 from boards.board import FACTS_FILE
 from dse import parts
+from dse.energy import Draw, Power
 from dse.errors import InputError
 from dse.results.export.config_file import ConfigFile
 from dse.results.export.library import DEFAULT_BOARD
 from dse_base.target import Target
 
 Hardware = boards.Board | parts.Part
+# The lines whose energy is known, by the id that a chip reads out.
+_LINES = {0x470: "L4R5", 0x482: "U575", 0x480: "H7A3"}
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,43 @@ class Chip:
     def __str__(self) -> str:
         return f"{self.name or DEFAULT_BOARD} at {self.clock_hz / 1e6:g} MHz"
 
+    def draw(self, power: Power) -> Draw | None:
+        """With no board named, only a figure that the user gives for any chip applies."""
+        if self.untimed:
+            return None
+        return draw_of(self.board, power) if self.board else power.draw(self.name or "", None)
+
     def latency_ms(self, cycles: float) -> float:
         return round(cycles / self.clock_hz * 1000, 6)
 
     def time_of(self, cycles: float) -> tuple[int, float] | tuple[None, None]:
         """The cycles and milliseconds that may be shown to a user."""
         return (None, None) if self.untimed else (round(cycles), self.latency_ms(round(cycles)))
+
+
+def draw_of(hardware: Hardware, power: Power) -> Draw | None:
+    """Returns what a cycle takes on this board or part, if anything is known of that."""
+    if isinstance(hardware, parts.Part):
+        return power.draw(hardware.name, hardware.line)
+    facts = hardware.facts
+    line = _LINES.get(facts.device_id.value) if facts.device_id else None
+    if facts.cycle_energy:
+        own = Power.of({**dict(power), "cycle_energy": facts.cycle_energy})
+        return power.draw(hardware.name, None) or own.draw(hardware.name, None)
+    return power.draw(hardware.name, line, facts.supply)
+
+
+def clocks_of(hardware: Hardware) -> list[int]:
+    """Returns the whole numbers of megahertz that it can run at, rising."""
+    return [hz for hz in range(10**6, hardware.clock_hz + 1, 10**6) if not refusal_of(hardware, hz)]
+
+
+def refusal_of(hardware: Hardware, clock_hz: int) -> str | None:
+    try:
+        hardware.check_clock(clock_hz)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def load_hardware(name: str | Path) -> Hardware:

@@ -9,9 +9,11 @@ from typing import Any
 import codegen
 from codegen.config import Config
 from dse.compiling.chip import load_hardware
+from dse.compiling.clock import parse_clock
 from dse.compiling.growth import changes_of, check_growth, parse_growth
 from dse.compiling.planning import Planned, plan_model
-from dse.errors import InputError, ModelledLatencyWarning
+from dse.energy import Power
+from dse.errors import ModelledLatencyWarning
 from dse.limits import Limits, tightness, wanted_headroom
 from dse.models.sources import Data, load_model
 from dse.results.export import Figures, Layout, Library, write_export
@@ -20,8 +22,6 @@ from dse.results.export.config_file import Predicted
 from dse.results.export.name import DEFAULT_NAME, check_name
 from dse.tflite.input_shapes import InputShapes
 from dse.updates import state_option
-from dse_base.units import parse_hertz
-from dse_base.validation import validate
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ def compile(
     max_growth: str | float | None = None,
     board: str | Path | None = None,
     clock: int | str | None = None,
+    power: Mapping[str, Any] | None = None,
     name: str | None = None,
     calibration: str | Path | Sequence[Path] | Mapping[str, Any] | Data | None = None,
     input_shapes: InputShapes | None = None,
@@ -72,8 +73,8 @@ def compile(
     """
     asked = Limits.from_options(max_sram=max_sram, max_flash=max_flash, max_latency=max_latency)
     allowed_growth = None if max_growth is None else parse_growth(max_growth)
-    named, clock_hz = None if board is None else load_hardware(board), _hertz(clock)
-    samples = None if calibration is None else _samples(calibration)
+    named, rate = None if board is None else load_hardware(board), parse_clock(clock)
+    samples = Data.of(calibration, "calibration")
     source = load_model(
         model,
         samples,
@@ -81,31 +82,20 @@ def compile(
         state=state_option(updates or {}),
         accept_loss=accept_loss,
     )
-    planned = plan_model(source, config, updates or {}, asked, named, clock_hz)
+    planned = plan_model(source, config, updates or {}, asked, named, rate)
     plan, limits, chip = planned.plan, planned.limits, planned.chip
     source = replace(source, notes=source.notes or planned.stored.notes)
     name = check_name(name or planned.stored.name or DEFAULT_NAME)
     if allowed_growth is not None:
         check_growth(changes_of(planned), allowed_growth)
-    cycles, latency_ms = chip.time_of(plan.cycles)
+    figures = planned.figures(Power.of(power))
     library = Library(
         name=name,
         sources=codegen.generate(plan, name=name, notes=source.notes),
         config=plan.config,
         target=plan.target,
         layout=Layout.of(plan),
-        figures=Figures(
-            timing="predicted",
-            cycles=cycles,
-            sram_bytes=plan.sram_bytes,
-            flash_bytes=plan.flash_bytes,
-            latency_ms=latency_ms,
-            board=chip.name,
-            clock_hz=chip.clock_hz,
-            rough=chip.rough,
-            assumes=chip.assumes,
-            untimed=chip.untimed,
-        ),
+        figures=figures,
         limits=limits,
         model=source,
         architecture=architecture_of(source.data),
@@ -116,23 +106,19 @@ def compile(
         inputs.append(Path(config))
     paths = write_export(library, Path(out), force=force, inputs=inputs)
     deadline = limits.within_period(plan.config.input.period).latency
-    if tight := tightness(latency_ms or 0, deadline, wanted_headroom("predicted", chip.rough)):
+    if tight := tightness(
+        figures.latency_ms or 0, deadline, wanted_headroom("predicted", chip.rough)
+    ):
         warnings.warn(f"This build {tight}", ModelledLatencyWarning, stacklevel=2)
     remarks = (*source.notes, *source.remarks, *planned.remarks)
+    if Power.of(power).idle_current and not figures.draw:
+        remarks += (
+            f"No power is given, since the energy of {chip.name or 'an unnamed chip'} is unknown. "
+            "Give your own figure, as in --cycle-energy 45uA/MHz.",
+        )
     if not paths.usual:
         remarks += (
             f"{out} holds another library too, so this one's README is {paths.readme} and its "
             f"config is {paths.config}.",
         )
     return Compiled(Path(out), library, planned, remarks)
-
-
-def _hertz(clock: int | str | None) -> int | None:
-    try:
-        return None if clock is None else parse_hertz(clock)
-    except ValueError as error:
-        raise InputError(f"--clock: {error}") from None
-
-
-def _samples(calibration: object) -> Data:
-    return validate(Data, calibration, "calibration")

@@ -8,11 +8,14 @@ from typing import Any
 import codegen
 from codegen.config import Config
 from dse.compiling.chip import Chip, Hardware, choose_chip, stored_board
+from dse.compiling.clock import SLOWEST, Clock, slowest_clock
 from dse.compiling.deadline import check_deadline
 from dse.compiling.room import MEMORIES, explain_limit, limits_on, usual_room, whole_room
-from dse.errors import NoResultError
+from dse.energy import Power
+from dse.errors import InputError, NoResultError
 from dse.limits import Limits, wanted_headroom
 from dse.models.sources import ModelSource
+from dse.results.export import Figures
 from dse.results.export.config_file import ConfigFile, carry_over, read_config
 from dse.updates import apply_updates
 from dse_base.target import Target
@@ -29,6 +32,27 @@ class Planned:
     stored: ConfigFile
     remarks: tuple[str, ...]
 
+    def figures(self, power: Power) -> Figures:
+        plan, chip = self.plan, self.chip
+        (cycles, latency_ms), draw = chip.time_of(plan.cycles), chip.draw(power)
+        power.check(period := plan.config.input.period)
+        energy_uj = draw.microjoules(cycles or 0) if draw else None
+        return Figures(
+            timing="predicted",
+            cycles=cycles,
+            sram_bytes=plan.sram_bytes,
+            flash_bytes=plan.flash_bytes,
+            latency_ms=latency_ms,
+            board=chip.name,
+            clock_hz=chip.clock_hz,
+            rough=chip.rough,
+            assumes=chip.assumes,
+            untimed=chip.untimed,
+            energy_uj=energy_uj,
+            draw=draw,
+            life=power.life(energy_uj, latency_ms or 0, period),
+        )
+
     def for_any_board(self) -> codegen.Plan:
         """The same C, without the arena's region, which means nothing on another chip."""
         return replace(self.plan, config=self.plan.config.model_copy(update={"arena_region": None}))
@@ -40,13 +64,17 @@ def plan_model(
     updates: Mapping[str, Any],
     asked: Limits,
     board: Hardware | None = None,
-    clock_hz: int | None = None,
+    clock: Clock | None = None,
+    resolution: float = codegen.FINEST_RESOLUTION,
 ) -> Planned:
     """The fastest build within the limits; if only a latency is asked for, the smallest.
 
     A limit, a board or a clock that is given replaces the stored one.
     """
-    graph = source.graph
+    graph, clock_hz = source.graph, clock if isinstance(clock, int) else None
+    if clock == SLOWEST:
+        at_top = plan_model(source, config, updates, asked, board, None, resolution)
+        clock_hz = _slowest_clock(at_top)
     if isinstance(config, str | Path):
         stored = read_config(Path(config), source)
     else:
@@ -67,12 +95,14 @@ def plan_model(
     explained = _explain_limits(chip, knobs.arena_region, given)
     remarks += tuple(words for memory, words in explained.items() if getattr(given, memory))
     try:
-        plan = fastest = codegen.plan(graph, knobs, limits.sram, limits.flash, target=chip.target)
+        plan = fastest = codegen.plan(
+            graph, knobs, limits.sram, limits.flash, target=chip.target, resolution=resolution
+        )
     except codegen.NoFitError as error:
         why = explained.get("sram" if error.least_sram_bytes else "flash")
         raise NoResultError(f"{error}\n{why}" if why else str(error)) from None
     check_deadline(fastest, chip, limits)
-    if asked.latency and not (asked.sram or asked.flash):
+    if asked.latency and not (asked.sram or asked.flash or clock == SLOWEST):
         in_time = limits.within_period(knobs.input.period)
         plan = _smallest_in_time(graph, knobs, chip, in_time) or fastest
     if floats := plan.graph.float_operators:
@@ -81,6 +111,18 @@ def plan_model(
             "the converter left with no integer form. That is slow on a core with no FPU.",
         )
     return Planned(graph, knobs, chip, limits, plan, fastest, stored, remarks)
+
+
+def _slowest_clock(at_top: Planned) -> int:
+    knobs, limits = at_top.knobs, at_top.limits
+    if at_top.chip.board is None:
+        raise InputError(f"--clock {SLOWEST} needs the chip's own clocks. Name it with --board.")
+
+    def cycles_on(target: Target) -> float:
+        return codegen.plan(at_top.graph, knobs, limits.sram, limits.flash, target=target).cycles
+
+    deadline = limits.within_period(knobs.input.period).latency
+    return slowest_clock(at_top.chip.board, knobs.arena_region, deadline, cycles_on)
 
 
 def _updated(config: Config, updates: Mapping[str, Any]) -> Config:

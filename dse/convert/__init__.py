@@ -60,14 +60,14 @@ def convert(
 
     shapes = {name: tuple(shape) for name, shape in (input_shapes or {}).items()}
     outputs = [outputs] if isinstance(outputs, str) else outputs
-    load_source = partial(_loader(model, example_inputs), shapes, outputs)
+    load_source = partial(loader_of(model, example_inputs), shapes, outputs)
     conversion = quantize(load_source, calibration, images, activations, state)
     if not accept_loss and (refusal := conversion.refusal()):
         raise NoResultError(refusal)
     return conversion
 
 
-def _loader(model: Any, examples: Any) -> Callable[[Shapes, Sequence[str]], "Source"]:
+def loader_of(model: Any, examples: Any) -> Callable[[Shapes, Sequence[str]], "Source"]:
     if isinstance(model, str | os.PathLike):
         model = identify(Path(model))
     elif isinstance(model, bytes):

@@ -185,7 +185,7 @@ def quantize(
     source = load_source()
     network = source.network
     _check_constants(source)
-    _set_width(source, activations)
+    set_width(source, activations)
     pairs = states.pair_states(source, state)
     weights = [layer.inputs[1] for layer in network.layers if layer.kind in WEIGHT_AXIS]
     simplify(network)
@@ -239,7 +239,7 @@ def _check_pixels(
     return check_real_pixels(run, source.inputs, slot, dataset, images)
 
 
-def _set_width(source: Source, activations: str) -> None:
+def set_width(source: Source, activations: str) -> None:
     network = source.network
     if activations not in ("int8", "int16"):
         raise InputError(f"--activations cannot be {activations!r}: give int8 or int16.")

@@ -26,10 +26,20 @@ class Dataset:
     classes: tuple[str, ...] = ()
     """The sorted list of names, if the labels are only places in it."""
     empty_classes: frozenset[str] = frozenset()
+    targets: Array | None = None
+    """A row of real values for each sample, where the labels are those of a regression."""
 
     @classmethod
     def of(cls, found: Sequence[Sample], reading: Reading) -> Self:
-        given = [sample.label for sample in found]
+        samples, names = [sample.arrays for sample in found], [sample.name for sample in found]
+        labelled = [sample.label for sample in found]
+        given = [label for label in labelled if not isinstance(label, tuple)]
+        if len(given) < len(found):
+            rows = [label if isinstance(label, tuple) else (label,) for label in labelled]
+            alike = all(len(r) == len(rows[0]) and isinstance(r[0], int | float) for r in rows)
+            return cls(
+                samples, names, notes=reading.notes, targets=np.array(rows) if alike else None
+            )
         named = reading.class_names | reading.column_classes
         if (
             reading.class_names.isdisjoint({*given, *reading.column_classes})
@@ -45,7 +55,6 @@ class Dataset:
             labels = np.array([int(label or 0) for label in given])
         elif len(classes) > 1 and all(label in places for label in given):
             labels = np.array([places[str(label)] for label in given])
-        samples, names = [sample.arrays for sample in found], [sample.name for sample in found]
         return cls(samples, names, labels, reading.notes, classes, frozenset(reading.empty_classes))
 
     def labels_for(self, class_count: int | None) -> tuple[Array | None, str | None]:

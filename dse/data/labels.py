@@ -20,8 +20,8 @@ def window_labels(
     if sheet.holds_numbers(column) and not any(str(cell).startswith("#") for cell in cells):
         values = sheet.numbers(column)
         if (values % 1).any():
-            reading.remark(f"Column {sheet.title(column)} holds no class numbers, and is left out.")
-            return None
+            reading.remark(f"Column {sheet.title(column)} holds no class numbers.")
+            return [(float(values[at + steps - 1]),) for at in starts]
         cells = [int(value) for value in values]
     else:
         cells = list(_spelt_alike(sheet.columns[column], reading))

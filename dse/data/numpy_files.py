@@ -126,10 +126,13 @@ def _spellings(name: str) -> list[str]:
 
 def _class_numbers(labels: Array, count: int, source: str) -> list[Label]:
     if labels.dtype.kind in "biuf":
-        if labels.ndim == 2 and len(labels) == count and labels.shape[1] > 1:
+        is_table = labels.ndim == 2 and len(labels) == count and labels.shape[1] > 1
+        if is_table and labels.min() >= 0 and np.allclose(labels.sum(axis=1), 1, atol=0.01):
             labels = labels.argmax(axis=1)
         if labels.size == count and np.isfinite(labels).all() and not (labels % 1).any():
             return [int(label) for label in labels.ravel()]
+        if labels.shape[:1] == (count,) and np.isfinite(labels).all():
+            return [tuple(row) for row in labels.reshape(count, -1).astype(float).tolist()]
     raise InputError(
         f"{source} is {labels.dtype} {labels.shape}, beside {count} samples. "
         "Give a whole class number, or a one-hot row, for each sample."

@@ -7,7 +7,7 @@ from pathlib import Path
 from dse.data.arrays import Array
 from dse.errors import InputError
 
-Label = int | str | None
+Label = int | str | tuple[float, ...] | None  # a tuple holds a regression's real values
 """A class's number, or its name."""
 
 

@@ -31,8 +31,8 @@ def _too_slow(
     enough = f"{ceil(latency_ms * 100) / 100:.2f}ms"
     return (
         f"No part runs it in {min(missed.values()) * 1000:g} ms. The nearest limit is latency: "
-        f"the fastest, {part.name} at {part.clock_hz / 1e6:g} MHz, takes {latency_ms:,.2f} ms, "
-        f"predicted{', rough' * part.rough}.",
+        f"the fastest, {part.name} at {fastest.room.clock_hz / 1e6:g} MHz, takes "
+        f"{latency_ms:,.2f} ms, predicted{', rough' * part.rough}.",
         [f"allow {' and '.join(option + enough for option in missed)}"],
     )
 

@@ -5,13 +5,14 @@ import os
 import signal
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from multiprocessing import get_context
 from typing import Self
 
 import codegen
 from codegen.config import Config
+from dse.compiling.clock import slowest_clock
 from dse.parts import Part
 from dse_base.target import Pipeline, Target
 
@@ -46,11 +47,12 @@ class Room:
     whole_sram_bytes: int
     sram_bytes: int
     flash_bytes: int
+    clock_hz: int
 
     @classmethod
     def of(cls, part: Part, region: str | None, reserved_sram: int, reserved_flash: int) -> Self:
-        whole = part.max_sram_bytes(region)
-        return cls(part, whole, whole - reserved_sram, part.flash_bytes - reserved_flash)
+        whole, flash_bytes = part.max_sram_bytes(region), part.flash_bytes - reserved_flash
+        return cls(part, whole, whole - reserved_sram, flash_bytes, part.clock_hz)
 
     @property
     def reserved_sram_bytes(self) -> int:
@@ -68,7 +70,7 @@ class Fit:
 
     @property
     def latency_ms(self) -> float:
-        return round(self.build.cycles / self.room.part.clock_hz * 1000, 6)
+        return round(self.build.cycles / self.room.clock_hz * 1000, 6)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,20 @@ class Fitter:
         self._least: dict[Pipeline, Shortage] = defaultdict(lambda: Shortage(sram_bytes=held))
 
     def fit(self, room: Room) -> Fit | Miss:
-        target = room.part.target(region=self.config.arena_region)
+        return self._fit(room, room.part.target(room.clock_hz, self.config.arena_region))
+
+    def slowed(self, fit: Fit, deadline: float | None) -> Fit:
+        """Returns the part's build at the slowest clock that meets the deadline."""
+
+        def cycles_on(target: Target) -> float:
+            found = self._fit(fit.room, target)
+            return (found if isinstance(found, Fit) else fit).build.cycles
+
+        hertz = slowest_clock(fit.room.part, self.config.arena_region, deadline, cycles_on)
+        slower = self.fit(replace(fit.room, clock_hz=hertz))
+        return slower if isinstance(slower, Fit) else fit
+
+    def _fit(self, room: Room, target: Target) -> Fit | Miss:
         if target.pipeline not in self._least:  # quickly found, and it dismisses the smallest parts
             self._within(target, None, 1)
         least = self._least[target.pipeline]
@@ -114,7 +129,7 @@ class Fitter:
         region = self.config.arena_region
         by_target: dict[Target, list[Room]] = defaultdict(list)
         for room in rooms:
-            by_target[room.part.target(region=region)].append(room)
+            by_target[room.part.target(room.clock_hz, region)].append(room)
         by_core: dict[Pipeline, list[Room]] = defaultdict(list)
         for target, together in by_target.items():
             by_core[target.pipeline] += together

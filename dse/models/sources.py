@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -18,6 +18,10 @@ from dse.forms import ModelFile, identify
 from dse.models import zoo
 from dse.tables import quoted
 from dse.tflite.input_shapes import InputShapes, with_input_shapes
+from dse_base.validation import validate
+
+if TYPE_CHECKING:
+    from dse.convert.conversion import Conversion
 
 
 class Data(BaseModel):
@@ -52,6 +56,11 @@ class Data(BaseModel):
         return values
 
     @classmethod
+    def of(cls, given: object, label: str) -> Self | None:
+        """Reads the argument of a Python function."""
+        return None if given is None else validate(cls, given, label)
+
+    @classmethod
     def from_options(cls, paths: Sequence[Path] | None, images: ImageOptions) -> Self | None:
         """Reads `--calibration` and the options that say how to read its images."""
         if not paths and images != ImageOptions():
@@ -66,7 +75,7 @@ class Data(BaseModel):
 
 
 # The planner remembers its work by the Graph, so a model that comes again gets the same one.
-_graph_of = lru_cache(maxsize=8)(codegen.load)
+_graph_of = lru_cache(maxsize=16)(codegen.load)
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,7 @@ class ModelSource:
     notes: tuple[str, ...] = ()  # for the terminal and every export: the weights are stand-ins
     remarks: tuple[str, ...] = ()  # for the terminal only
     converted: bool = False
+    conversion: "Conversion | None" = None
     label: str = ""  # what messages call the file
     compressed: bool = False  # by a search, so that it is not the model that the user gave
 
@@ -92,7 +102,7 @@ class ModelSource:
 
 
 def load_model(
-    reference: str | Path,
+    reference: str | Path | bytes,
     calibration: Data | None = None,
     *,
     converting: bool = True,
@@ -104,7 +114,7 @@ def load_model(
 
     Unless `converting`, a float .tflite is taken as it is.
     """
-    label = str(reference)
+    label = "the model" if isinstance(reference, bytes) else str(reference)
     file = file_of(reference)
     if file and file.needs_conversion(bool(calibration)) and (converting or not file.tflite):
         conversion = convert(
@@ -117,7 +127,14 @@ def load_model(
         )
         remarks = (*conversion.notes, conversion.closeness)
         name = file.path.stem
-        return ModelSource(name, conversion.tflite, remarks=remarks, converted=True, label=label)
+        return ModelSource(
+            name,
+            conversion.tflite,
+            remarks=remarks,
+            converted=True,
+            conversion=conversion,
+            label=label,
+        )
     found = (
         zoo.Found(file.path.stem, file.tflite, file.path)
         if file and file.tflite
@@ -128,8 +145,10 @@ def load_model(
     return ModelSource(found.name, data, found.notes, unused, label=label)
 
 
-def file_of(reference: str | Path) -> ModelFile | None:
+def file_of(reference: str | Path | bytes) -> ModelFile | None:
     """Returns None for what the zoo has to find, or to say is missing."""
+    if isinstance(reference, bytes):
+        return ModelFile.of_tflite(reference)
     path = Path(reference).expanduser()
     return identify(path) if path.exists() and not str(reference).startswith(zoo.PREFIX) else None
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dse.search_spaces.candidate import Kernel
+from dse.search_spaces.draft import Kernel
 
 Array = NDArray[np.float64]
 

@@ -25,10 +25,11 @@ def hypervolume(points: Points, reference: Points) -> float:
     return float(moocore.hypervolume(points, ref=reference)) if len(points) else 0.0
 
 
-def improvements(candidates: Points, front: Points, reference: Points) -> NDArray[np.float64]:
-    """Returns, for each candidate, the volume below `reference` that it would add to `front`'s."""
-    joined = [hypervolume(np.vstack([front, point]), reference) for point in candidates]
-    return np.array(joined, np.float64).clip(base := hypervolume(front, reference)) - base
+def improvements(points: Points, front: Points, reference: Points) -> NDArray[np.float64]:
+    """Returns, for each new point, the volume below `reference` that it would add to `front`'s."""
+    joined = [hypervolume(np.vstack([front, point]), reference) for point in points]
+    base = hypervolume(front, reference)
+    return np.array([max(volume - base, 0) for volume in joined], np.float64)
 
 
 def costs_of(objective: Objective, values: Sequence[float]) -> NDArray[np.float64]:

@@ -20,7 +20,7 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.draft import Draft
 from dse.search_spaces.fronts import Objectives, Points, hypervolume, improvements, non_dominated
 from dse.search_spaces.prediction import Point, Predictor
 from dse.search_spaces.samplers import SpaceSampler
@@ -61,76 +61,74 @@ class GuidedSampler(SpaceSampler):
         self._trials = 0
         self._pool: dict[str, Point] = {}  # predicted points that nobody has tried
         self._tried: set[str] = set()
-        self._front: list[Candidate] = []
+        self._front: list[Draft] = []
         self._front_values: Points = objectives.costs([])
 
     def offer(self, points: Iterable[Point]) -> None:
         """Consider these points too, such as another run's front."""
         for point in points:
-            self._fewest_cycles = min(self._fewest_cycles, point.candidate.cycles)
-            if point.candidate.key not in self._tried:
-                self._pool.setdefault(point.candidate.key, point)
+            self._fewest_cycles = min(self._fewest_cycles, point.draft.cycles)
+            if point.draft.key not in self._tried:
+                self._pool.setdefault(point.draft.key, point)
 
-    def learn(
-        self, candidate: Candidate, layer_cycles: Sequence[float], flash_bytes: float
-    ) -> None:
+    def learn(self, draft: Draft, layer_cycles: Sequence[float], flash_bytes: float) -> None:
         """Take in a finished trial of this study. A failed one has no `layer_cycles`."""
-        self._mark_tried(candidate)
+        self._mark_tried(draft)
         if not layer_cycles:
             return
         self._trials += 1
-        self.predictor.observe(candidate, layer_cycles, flash_bytes)
-        if self.space.bounds.excess(candidate) > 0:  # from before the limits were tightened
+        self.predictor.observe(draft, layer_cycles, flash_bytes)
+        if self.space.bounds.excess(draft) > 0:  # from before the limits were tightened
             return
-        found = self.space.figures(candidate, sum(layer_cycles), flash_bytes)
+        found = self.space.figures(draft, sum(layer_cycles), flash_bytes)
         values = np.vstack([self._front_values, self._objectives.costs([found])])
         kept = non_dominated(values)
-        self._front = [c for c, keep in zip([*self._front, candidate], kept, strict=True) if keep]
+        self._front = [c for c, keep in zip([*self._front, draft], kept, strict=True) if keep]
         self._front_values = values[kept]
 
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
-        if candidate := self.space.candidate(trial.params):
+        if draft := self.space.draft(trial.params):
             told = self._objectives.row(values) if values else {}
-            flash_bytes = told.get("flash_bytes", candidate.flash_bytes)
-            self.learn(candidate, trial.user_attrs.get(LAYER_CYCLES, ()), flash_bytes)
+            flash_bytes = told.get("flash_bytes", draft.flash_bytes)
+            self.learn(draft, trial.user_attrs.get(LAYER_CYCLES, ()), flash_bytes)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         others = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
         running = [
-            candidate
+            draft
             for other in others
-            if other.number != trial.number and (candidate := self.space.candidate(other.params))
+            if other.number != trial.number and (draft := self.space.draft(other.params))
         ]
-        for candidate in running:
-            self._mark_tried(candidate)
+        for draft in running:
+            self._mark_tried(draft)
         self._plan_if_due()
         point = self._choose(running)
         if point is None:
             return self._mutated(self.space.grid_point(0), changes=len(search_space))
-        self._mark_tried(point.candidate)
+        self._mark_tried(point.draft)
         return point.params
 
-    def _mark_tried(self, candidate: Candidate) -> None:
-        if self.space.bounds.excess(candidate) <= 0:
-            self._fewest_cycles = min(self._fewest_cycles, candidate.cycles)
-        if candidate.key not in self._tried and self._is_slow(candidate):
-            self._slow_cycles_spent += candidate.cycles
-        self._tried.add(candidate.key)
-        self._pool.pop(candidate.key, None)
+    def _mark_tried(self, draft: Draft) -> None:
+        if self.space.bounds.excess(draft) <= 0:
+            self._fewest_cycles = min(self._fewest_cycles, draft.cycles)
+        if draft.key not in self._tried and self._is_slow(draft):
+            self._slow_cycles_spent += draft.cycles
+        self._tried.add(draft.key)
+        self._pool.pop(draft.key, None)
 
-    def _is_slow(self, candidate: Candidate) -> bool:
-        return candidate.cycles > _SLOW * self._fewest_cycles
+    def _is_slow(self, draft: Draft) -> bool:
+        return draft.cycles > _SLOW * self._fewest_cycles
 
-    def _is_worth_a_look(self, candidate: Candidate) -> bool:
-        return candidate.key not in self._tried and not self._is_slow(candidate)
+    def _is_worth_a_look(self, draft: Draft) -> bool:
+        return draft.key not in self._tried and not self._is_slow(draft)
 
-    def _is_affordable(self, candidate: Candidate) -> bool:
+    def _is_affordable(self, draft: Draft) -> bool:
         allowance = self._budget * self._fewest_cycles - self._slow_cycles_spent
-        return not self._is_slow(candidate) or candidate.cycles <= allowance
+        return not self._is_slow(draft) or draft.cycles <= allowance
 
     def _plan_if_due(self) -> None:
         """Planning takes seconds: do it at first, after the probes, then ever more rarely."""
@@ -140,24 +138,24 @@ class GuidedSampler(SpaceSampler):
         if self.predictor.has_drifted():
             self.offer(self.predictor.plan_front())
 
-    def _choose(self, running: Sequence[Candidate]) -> Point | None:
+    def _choose(self, running: Sequence[Draft]) -> Point | None:
         covered = np.vstack([self._front_values, self.predictor.values(running)])
         probing = 0 < self._trials < self._probing_until
-        pool = [point for point in self._pool.values() if self._is_affordable(point.candidate)]
+        pool = [point for point in self._pool.values() if self._is_affordable(point.draft)]
         if best := self._most_useful(pool, covered, probing):
-            if probing and (probe := self._probe(best.candidate, running)):
+            if probing and (probe := self._probe(best.draft, running)):
                 return probe
-            polished = self.predictor.rechoose_kernels(best.candidate)
-            if polished is None or polished.candidate.key in self._tried:
+            polished = self.predictor.rechoose_kernels(best.draft)
+            if polished is None or polished.draft.key in self._tried:
                 return best
-            self._pool.pop(best.candidate.key)
+            self._pool.pop(best.draft.key)
             return polished
         return self._explore(covered, running)
 
     def _most_useful(self, points: list[Point], covered: Points, hopeful: bool) -> Point | None:
         if not points:
             return None
-        values = self.predictor.values([p.candidate for p in points], 1.0 if hopeful else 0.0)
+        values = self.predictor.values([p.draft for p in points], 1.0 if hopeful else 0.0)
         time, deadline = (
             self._time,
             np.log(self.space.latency_ms(self.space.bounds.cycles or np.inf)),
@@ -175,18 +173,18 @@ class GuidedSampler(SpaceSampler):
         worth_it = gains[best] > _WORTH_A_TRIAL * hypervolume(covered, reference)
         return points[best] if worth_it else None
 
-    def _probe(self, base: Candidate, running: Sequence[Candidate]) -> Point | None:
+    def _probe(self, base: Draft, running: Sequence[Draft]) -> Point | None:
         """`base` with the kernels that might be fastest, if enough is in doubt to be worth it."""
         if self._is_slow(base):
             return None
-        claimed = {kernel for candidate in running for kernel in candidate.kernels}
+        claimed = {kernel for draft in running for kernel in draft.kernels}
         probe = self.predictor.rechoose_kernels(base, _OPTIMISM, no_doubt=claimed)
-        if probe is None or not self._is_worth_a_look(probe.candidate):
+        if probe is None or not self._is_worth_a_look(probe.draft):
             return None
-        usual, hoped = self.predictor.values([base, probe.candidate], _OPTIMISM)[:, self._time]
+        usual, hoped = self.predictor.values([base, probe.draft], _OPTIMISM)[:, self._time]
         return probe if usual - hoped > _WORTH_PROBING else None
 
-    def _explore(self, covered: Points, running: Sequence[Candidate]) -> Point | None:
+    def _explore(self, covered: Points, running: Sequence[Draft]) -> Point | None:
         bases = [base for base in self._front or running if not self._is_slow(base)]
         if not bases:
             return None
@@ -197,7 +195,7 @@ class GuidedSampler(SpaceSampler):
         neighbours: list[Point] = []
         for attempt in range(4 * _NEIGHBOURS):
             point = self.predictor.point(self._mutated(params, changes=1 + attempt // 2))
-            if point and self._is_worth_a_look(point.candidate):
+            if point and self._is_worth_a_look(point.draft):
                 neighbours.append(point)
             if len(neighbours) == _NEIGHBOURS:
                 break

@@ -9,8 +9,8 @@ import numpy as np
 import codegen
 from codegen.config import Config
 from codegen.errors import ConfigError, NoFitError
-from dse.search_spaces.candidate import Candidate, Kernel
 from dse.search_spaces.corrections import Corrections
+from dse.search_spaces.draft import Draft, Kernel
 from dse.search_spaces.fronts import Objectives, Points
 from dse.search_spaces.space import Params, Space
 
@@ -21,7 +21,7 @@ _FRUGAL_ARENAS = 8
 
 class Point(NamedTuple):
     params: Params
-    candidate: Candidate
+    draft: Draft
 
 
 def setting_of(board: str, config: Config) -> str:
@@ -49,34 +49,31 @@ class Predictor:
         self._shares = {layer.index: layer.cycles for layer in layers}
         self._planned_with: Points | None = None
 
-    def observe(self, candidate: Candidate, cycles: Sequence[float], flash_bytes: float) -> None:
-        setting = setting_of(self._board, candidate.config)
-        self.corrections.observe(setting, candidate.kernels, candidate.layer_cycles, cycles)
-        self._flash_ratios[candidate.config.opt_level] = flash_bytes / max(candidate.flash_bytes, 1)
+    def observe(self, draft: Draft, cycles: Sequence[float], flash_bytes: float) -> None:
+        setting = setting_of(self._board, draft.config)
+        self.corrections.observe(setting, draft.kernels, draft.layer_cycles, cycles)
+        self._flash_ratios[draft.config.opt_level] = flash_bytes / max(draft.flash_bytes, 1)
 
-    def values(self, candidates: Sequence[Candidate], optimism: float = 0) -> Points:
-        """Each candidate's predicted objectives, as costs."""
+    def values(self, drafts: Sequence[Draft], optimism: float = 0) -> Points:
+        """Each draft's predicted objectives, as costs."""
         usual = np.mean(list(self._flash_ratios.values()) or [1])
         rows = [
             self._space.figures(
-                candidate,
-                float(
-                    candidate.layer_cycles
-                    @ self._factors(candidate.config, candidate.kernels, optimism)
-                ),
-                candidate.flash_bytes
-                * self._flash_ratios.get(candidate.config.opt_level, usual * (1 - 0.05 * optimism)),
+                draft,
+                float(draft.layer_cycles @ self._factors(draft.config, draft.kernels, optimism)),
+                draft.flash_bytes
+                * self._flash_ratios.get(draft.config.opt_level, usual * (1 - 0.05 * optimism)),
             )
-            for candidate in candidates
+            for draft in drafts
         ]
         return self._objectives.costs(rows)
 
     def point(self, params: Params) -> Point | None:
         """The point with these parameters, if it is legal and can fit."""
-        candidate = self._space.candidate(params)
-        if candidate is None or self._space.bounds.excess(candidate) > 0:
+        draft = self._space.draft(params)
+        if draft is None or self._space.bounds.excess(draft) > 0:
             return None
-        return Point(params, candidate)
+        return Point(params, draft)
 
     def has_drifted(self) -> bool:
         """Whether planning again could give another front than the last time."""
@@ -99,7 +96,7 @@ class Predictor:
                         yield point
 
     def rechoose_kernels(
-        self, base: Candidate, optimism: float = 0, no_doubt: Collection[Kernel] = ()
+        self, base: Draft, optimism: float = 0, no_doubt: Collection[Kernel] = ()
     ) -> Point | None:
         """`base`'s schedule with the kernels that are now predicted fastest in as little SRAM."""
         settings: Sequence[object] = self._space.choices.kernels or ({},)

@@ -20,8 +20,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 import codegen
 from codegen.config import Config, InputOptions
 from codegen.errors import ConfigError, NoFitError
-from dse.search_spaces.candidate import Bounds, Candidate
 from dse.search_spaces.choices import Choices, Runs, check_choices, patch_stage
+from dse.search_spaces.draft import Bounds, Draft
 from dse_base.target import Target
 
 Params = dict[str, Any]
@@ -100,20 +100,20 @@ class Space:
         target = self.target(config)
         return codegen.plan(self.graph, config, max_sram, max_flash, correction, target=target)
 
-    def candidate(self, params: Mapping[str, Any]) -> Candidate | None:
+    def draft(self, params: Mapping[str, Any]) -> Draft | None:
         plan = self.plan(params)
-        return None if plan is None else Candidate.of(plan.config, plan)
+        return None if plan is None else Draft.of(plan.config, plan)
 
     def figures(
-        self, candidate: Candidate, cycles: float | None = None, flash_bytes: float | None = None
+        self, draft: Draft, cycles: float | None = None, flash_bytes: float | None = None
     ) -> dict[str, float]:
         """Returns the planned figures by leaderboard column, with those that are given in their
         place.
         """
         return {
-            "latency_ms": self.latency_ms(candidate.cycles if cycles is None else cycles),
-            "sram_bytes": candidate.sram_bytes,
-            "flash_bytes": candidate.flash_bytes if flash_bytes is None else flash_bytes,
+            "latency_ms": self.latency_ms(draft.cycles if cycles is None else cycles),
+            "sram_bytes": draft.sram_bytes,
+            "flash_bytes": draft.flash_bytes if flash_bytes is None else flash_bytes,
         }
 
     def latency_ms(self, cycles: float) -> float:
@@ -232,7 +232,7 @@ class Space:
             plan = self.fill(config)
         except ConfigError:
             return None
-        if config.kernels == "auto" and self.bounds.excess(Candidate.of(plan.config, plan)) > 0:
+        if config.kernels == "auto" and self.bounds.excess(Draft.of(plan.config, plan)) > 0:
             try:  # slower kernels may fit where the fastest do not
                 return self.fill(config, self.bounds.max_sram(config), self.bounds.flash_bytes)
             except NoFitError:

@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 import codegen
 from codegen.config import Config
 from dse.results.runs.folder import digests_of
-from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.draft import Draft
 from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.guided import LAYER_CYCLES
 from dse.search_spaces.space import Params, Space
@@ -54,7 +54,7 @@ class Proposer:
     ) -> None:
         self.space, self.sampler = space, sampler
         self.end_reason: str | None = None
-        self.nearest_unfit: list[Candidate] = []
+        self.nearest_unfit: list[Draft] = []
         self._name, self._objectives = name, objectives
         self._generate = generate
         self._queue: deque[tuple[str, Params]] = deque()
@@ -70,7 +70,7 @@ class Proposer:
     def has_new_builds_enqueued(self) -> bool:
         return any(
             (plan := self._new_plan(params))
-            and self.space.hopeful_bounds.excess(Candidate.of(plan.config, plan)) <= 0
+            and self.space.hopeful_bounds.excess(Draft.of(plan.config, plan)) <= 0
             for _, params in self._queue
         )
 
@@ -125,32 +125,32 @@ class Proposer:
         if plan is None:
             self._study.tell(trial, state=TrialState.FAIL)
             return None
-        candidate = Candidate.of(plan.config, plan)
-        if (excess := self.space.hopeful_bounds.excess(candidate)) > 0:
-            self._note_unfit(candidate)
+        draft = Draft.of(plan.config, plan)
+        if (excess := self.space.hopeful_bounds.excess(draft)) > 0:
+            self._note_unfit(draft)
             trial.set_constraint("limits", excess)  # which steers a blind sampler towards a fit
-            self._study.tell(trial, self._objectives.values(self.space.figures(candidate)))
+            self._study.tell(trial, self._objectives.values(self.space.figures(draft)))
             return None
-        self._seen.add(candidate.key)
+        self._seen.add(draft.key)
         sources = self._generate(plan)
         code = code_key(plan.config, sources)
         if code in self._seen:
             self._study.tell(trial, state=TrialState.FAIL)
             return None
-        self.mark_built(candidate.key, code)
+        self.mark_built(draft.key, code)
         self._proposed += 1
         self._running[self._proposed] = trial
-        return Proposal(self._proposed, origin, plan, sources, candidate.key, code)
+        return Proposal(self._proposed, origin, plan, sources, draft.key, code)
 
     def _new_plan(self, params: Params) -> codegen.Plan | None:
         plan = self.space.plan(params)
-        return None if plan is None or Candidate.of(plan.config, plan).key in self._seen else plan
+        return None if plan is None or Draft.of(plan.config, plan).key in self._seen else plan
 
-    def _note_unfit(self, candidate: Candidate) -> None:
-        if candidate.key not in self._unfit:
+    def _note_unfit(self, draft: Draft) -> None:
+        if draft.key not in self._unfit:
             if self.space.size <= _SMALL_SPACE:
-                self._unfit.add(candidate.key)
-            known = {other.key: other for other in [*self.nearest_unfit, candidate]}
+                self._unfit.add(draft.key)
+            known = {other.key: other for other in [*self.nearest_unfit, draft]}
             self.nearest_unfit = sorted(known.values(), key=self.space.bounds.excess)[:3]
 
     def _should_sweep(self, refusals: int) -> bool:
@@ -162,11 +162,11 @@ class Proposer:
             params = self.space.grid_point(self._swept)
             self._swept += 1
             if plan := self._new_plan(params):
-                candidate = Candidate.of(plan.config, plan)
-                if self.space.hopeful_bounds.excess(candidate) <= 0:
+                draft = Draft.of(plan.config, plan)
+                if self.space.hopeful_bounds.excess(draft) <= 0:
                     self._study.enqueue_trial(params)
                     return True
-                self._note_unfit(candidate)
+                self._note_unfit(draft)
         unfit = f", and {len(self._unfit)} more cannot fit" if self._unfit else ""
         self.end_reason = f"the space is exhausted: all {self._built} of its points have run{unfit}"
         return False

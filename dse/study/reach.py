@@ -6,7 +6,7 @@ import codegen
 from codegen.config import Config
 from codegen.errors import ConfigError, NoFitError
 from dse.errors import InputError, NoResultError
-from dse.search_spaces.candidate import Bounds
+from dse.search_spaces.draft import Bounds
 from dse.search_spaces.space import Params, Space
 from dse_base.units import format_size
 

@@ -15,8 +15,8 @@ from dse.limits import Limits
 from dse.models.sources import ModelSource, load_model
 from dse.results.export.architecture import architecture_of
 from dse.results.runs.records import ORIGINAL, Identity, Manifest
-from dse.search_spaces.candidate import Bounds
 from dse.search_spaces.choices import Choices
+from dse.search_spaces.draft import Bounds
 from dse.search_spaces.space import Space
 from dse.stepping import load_samples
 from dse.study.experiment import Experiment

@@ -12,8 +12,8 @@ from dse.results.run import Run
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.leaderboard import front_of, rows_of
 from dse.results.runs.records import ORIGINAL, Baseline, Manifest, Record
-from dse.search_spaces.candidate import Candidate
 from dse.search_spaces.choices import with_todays_variants
+from dse.search_spaces.draft import Draft
 from dse.search_spaces.guided import GuidedSampler
 from dse.search_spaces.prediction import setting_of
 from dse.search_spaces.space import Space
@@ -58,7 +58,7 @@ def resume(
         if isinstance(proposer.sampler, GuidedSampler):
             cycles = record.cycles if record.outcome == "exact" else None
             proposer.sampler.learn(
-                Candidate.of(detail.config, detail.layout),
+                Draft.of(detail.config, detail.layout),
                 scaled_layer_cycles(detail.layer_cycles, cycles) if cycles else (),
                 record.flash_bytes or 0,
             )
@@ -98,12 +98,12 @@ def start_from(proposer: Proposer, earlier: Run) -> None:
     for record in records if comparable else ():
         if (detail := earlier.folder.surviving_detail(record.trial)) is None:
             continue
-        candidate = Candidate.of(detail.config, detail.layout)
+        draft = Draft.of(detail.config, detail.layout)
         if cycles := scaled_layer_cycles(detail.layer_cycles, record.cycles):
             sampler.predictor.corrections.observe(
                 setting_of(manifest.identity.setting(record.timing), detail.config),
-                candidate.kernels,
-                candidate.layer_cycles,
+                draft.kernels,
+                draft.layer_cycles,
                 cycles,
             )
     sampler.offer(filter(None, map(sampler.predictor.point, points)))

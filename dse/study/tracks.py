@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import codegen
 from dse.errors import InputError, NoResultError
 from dse.results.runs.records import ORIGINAL, Record
-from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.draft import Draft
 from dse.search_spaces.space import Params
 from dse.study.proposer import Proposal, Proposer
 from dse.study.reach import planned_builds
@@ -94,6 +94,6 @@ class Proposers:
         return reasons[0] if len(reasons) == 1 else "no recipe has a new point that can fit"
 
     @property
-    def nearest_unfit(self) -> list[Candidate]:
+    def nearest_unfit(self) -> list[Draft]:
         """The nearest misses of the smallest recipe."""
         return list(self._proposers.values())[-1].nearest_unfit

@@ -9,7 +9,7 @@ from statistics import median
 import numpy as np
 
 import codegen
-from dse.search_spaces.candidate import Candidate, config_key
+from dse.search_spaces.draft import Draft, config_key
 from dse.search_spaces.fronts import Points, hypervolume, non_dominated
 from dse.study.experiment.schema import Search
 from dse.study.proposer import Proposal
@@ -25,7 +25,7 @@ GUIDED_TRIALS = 40
 def compare(
     setup: Setup, recorded: Factor, seeds: int, blind_trials: int
 ) -> Iterator[tuple[str, Row]]:
-    def searches(sampler: str, trials: int, factor: Factor) -> list[list[Candidate]]:
+    def searches(sampler: str, trials: int, factor: Factor) -> list[list[Draft]]:
         options = {"sampler": sampler, "trials": trials}
         return [
             replay_search(setup, factor, Search.model_validate(options | {"seed": seed}))
@@ -63,22 +63,22 @@ def compare(
             )
 
 
-def figures(candidates: Sequence[Candidate], factor: Factor) -> Points:
-    return np.array([(sum(replayed_cycles(c, factor)), c.sram_bytes) for c in candidates])
+def figures(drafts: Sequence[Draft], factor: Factor) -> Points:
+    return np.array([(sum(replayed_cycles(c, factor)), c.sram_bytes) for c in drafts])
 
 
-def planned_front(setup: Setup, correction: Factor | None) -> list[Candidate]:
+def planned_front(setup: Setup, correction: Factor | None) -> list[Draft]:
     plans = codegen.front(setup.model.graph, codegen.Config(), correction)
-    return [Candidate.of(plan.config, plan) for plan in plans]
+    return [Draft.of(plan.config, plan) for plan in plans]
 
 
-def replay_search(setup: Setup, factor: Factor, search: Search) -> list[Candidate]:
+def replay_search(setup: Setup, factor: Factor, search: Search) -> list[Draft]:
     """The real proposer and sampler, with as many trials in flight as one board has."""
     setup = replace(setup, experiment=setup.experiment.model_copy(update={"search": search}))
     proposer = make_proposer(setup, generate=lambda plan: {"config": config_key(plan.config)})
     enqueue_standard_builds(proposer)
     flights: deque[Proposal] = deque()
-    tried: list[Candidate] = []
+    tried: list[Draft] = []
     while True:
         while (
             len(flights) < ReplayBoard.capacity
@@ -89,6 +89,6 @@ def replay_search(setup: Setup, factor: Factor, search: Search) -> list[Candidat
         if not flights:
             return tried
         landed = flights.popleft()
-        tried.append(Candidate.of(landed.plan.config, landed.plan))
+        tried.append(Draft.of(landed.plan.config, landed.plan))
         cycles = replayed_cycles(tried[-1], factor)
         proposer.tell(landed, (sum(cycles), landed.plan.sram_bytes), layer_cycles=cycles)

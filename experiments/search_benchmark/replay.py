@@ -10,7 +10,7 @@ from typing import Any
 import codegen
 import hil
 from codegen.errors import ConfigError
-from dse.search_spaces.candidate import Candidate
+from dse.search_spaces.draft import Draft
 from dse.study.evaluator import Result
 from dse.study.experiment import load_experiment
 from dse.study.journal import scaled_layer_cycles
@@ -47,8 +47,8 @@ def distorted(factor: Factor, seed: int) -> Factor:
     )
 
 
-def replayed_cycles(candidate: Candidate, factor: Factor) -> list[float]:
-    layers = zip(candidate.kernels, candidate.layer_cycles.tolist(), strict=True)
+def replayed_cycles(draft: Draft, factor: Factor) -> list[float]:
+    layers = zip(draft.kernels, draft.layer_cycles.tolist(), strict=True)
     return [cycles * factor(k.layer, k.variant, k.mode) for k, cycles in layers]
 
 
@@ -69,7 +69,7 @@ class ReplayBoard:
 
     def wait(self) -> list[tuple[int, Result]]:
         ticket, plan = self._waiting.pop(0)
-        layers = tuple(map(round, replayed_cycles(Candidate.of(plan.config, plan), self._factor)))
+        layers = tuple(map(round, replayed_cycles(Draft.of(plan.config, plan), self._factor)))
         measurement = hil.Measurement(
             "modelled",
             self._clock_hz,

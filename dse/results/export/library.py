@@ -7,6 +7,7 @@ from typing import Literal
 
 import codegen
 from codegen.config import Config
+from dse.energy import Draw, Life
 from dse.limits import Limits
 from dse.models.sources import ModelSource
 from dse.results.export.layout import Layout
@@ -34,6 +35,9 @@ class Figures:
     cflags: tuple[str, ...] | None = None
     trial: int | None = None
     untimed: str | None = None  # why no time can be given
+    energy_uj: float | None = None
+    draw: Draw | None = None  # what that energy rests on
+    life: Life | None = None
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,8 @@ def row_of(record: Record, manifest: Manifest) -> Row:
             "compiler": identity.compiler,
             "cflags": " ".join(identity.cflags),
             "accuracy": recipe and recipe.accuracy,
+            "energy_uj": None,
+            "price": None,
             "rough": modelled and manifest.rough,
             "no_wait_states": modelled and not identity.has_wait_states,
         }

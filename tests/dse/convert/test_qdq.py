@@ -123,6 +123,7 @@ def test_byte_input(tmp_path):
     assert conversion.compare()[0].relative_l2 < 0.02
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.uint16])
 def test_sixteen_bit_activations_need_no_calibration(tmp_path, dtype):
     g, middle = Graph(21), (np.iinfo(dtype).min + 2**15)
     x = g.qdq(g.input(1, 4, 6, 6), 1e-4, middle + 900 * (dtype is np.uint16), dtype)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dse.search_spaces.candidate import Kernel
 from dse.search_spaces.corrections import Corrections
+from dse.search_spaces.draft import Kernel
 
 
 def kernels(variant, layers=range(12)):

@@ -40,7 +40,7 @@ class Planned(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Draft:
     config: Config  # fully pinned
     kernels: tuple[Kernel, ...]
     layer_cycles: NDArray[np.float64]  # as the cost model predicts them, uncorrected
@@ -93,10 +93,10 @@ class Bounds:
     def max_sram(self, config: Config) -> int | None:
         return self.sram_bytes.get(config.arena_region)
 
-    def excess(self, candidate: Candidate) -> float:
+    def excess(self, draft: Draft) -> float:
         """The share by which a point's plan is too large; else zero or less."""
-        sram = self.max_sram(candidate.config)
+        sram = self.max_sram(draft.config)
         return max(
-            candidate.sram_bytes / sram - 1 if sram else 0,
-            candidate.flash_bytes / self.flash_bytes - 1 if self.flash_bytes else 0,
+            draft.sram_bytes / sram - 1 if sram else 0,
+            draft.flash_bytes / self.flash_bytes - 1 if self.flash_bytes else 0,
         )

@@ -83,7 +83,7 @@ class Board:
     def fingerprint(self) -> str:
         """Covers all that can change a measurement."""
         facts = self.facts.model_dump_json(
-            exclude={"description", "probe", "startup", "cycle_energy"}
+            exclude={"description", "probe", "startup", "part", "cycle_energy"}
         )
         return hashlib.sha256(repr((facts, self.startup)).encode()).hexdigest()[:16]
 

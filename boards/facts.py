@@ -82,6 +82,7 @@ class Facts(Section):
     fpu: FpuName | None = None
     clock: Hertz
     supply: Literal["ldo", "smps"] | None = None
+    part: str | None = None  # the chip's name, by which its price and its energy are found
     cycle_energy: str | None = None  # the user's own measurement, such as 150pJ
     flash: Region
     sram: Annotated[dict[str, Region], Field(min_length=1)]

@@ -117,7 +117,7 @@ class Power(BaseModel):
         own = [key for key in self.cycle_energy if any(_covers(_plain(key), n) for n in names)]
         if own:
             written = self.cycle_energy[max(own, key=lambda key: len(_plain(key)))]
-            source = f"your figure of {written} a cycle"
+            source = f"your figure of {written}" + " a cycle" * ("/" not in written)
             return Draw(picojoules=_picojoules(written, volts), source=source, error=None)
         for evidence in EVIDENCE.get(line or "", ()):
             if supply in (None, evidence.supply):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import codegen
+from codegen.config import InputOptions
 from codegen.graph import Array
 from codegen.importer.boundary import real_values
 from dse.compress.running import exact_outputs
@@ -39,6 +40,8 @@ class Evaluation:
     largest_error: float | None = None
     r_squared: float | None = None
     notes: tuple[str, ...] = ()
+    doubt: str | None = None
+    """It says so if the labels seem to be numbered otherwise than the model's classes."""
 
 
 def evaluate(
@@ -61,21 +64,26 @@ def evaluate(
     if (given := Data.of(data, "data")) is None:
         raise InputError("Give the labelled samples as `data`.")
     options = codegen.Config.from_dict(apply_updates({}, updates or {})).input
-    config = codegen.Config(input=options, kernels="portable")
-    plan = codegen.plan(source.graph, config, slack=0)
-    if plan.state_bytes:
-        dataset = load_samples(given.data, plan, given.images)
-    else:
-        dataset = samples_for(source, given)
+    dataset = samples_of(source, given, options)
     if dataset.labels is None and dataset.targets is None:
         raise InputError(
             "The data has no labels. Give an .npz with `labels`, a table with a label column, or "
             "a folder for each class."
         )
-    answers, notes = (
-        _answers(source, plan, dataset),
-        (*source.notes, *source.remarks, *dataset.notes),
-    )
+    return judge(source, dataset, options)
+
+
+def samples_of(source: ModelSource, given: Data, options: InputOptions) -> Dataset:
+    """For a model with state, each sample is a sequence of steps."""
+    if source.graph.states or options.state:
+        return load_samples(given.data, _interface(source, options), given.images)
+    return samples_for(source, given)
+
+
+def judge(source: ModelSource, dataset: Dataset, options: InputOptions) -> Evaluation:
+    plan = _interface(source, options)
+    answers = _answers(source, plan, dataset)
+    notes = (*source.notes, *source.remarks, *dataset.notes)
     output = plan.outputs[0]
     counts = dataset.labels is not None and not dataset.classes and not {*dataset.labels} <= {0, 1}
     if dataset.targets is not None or (counts and answers[0].is_lone_score):
@@ -97,8 +105,15 @@ def evaluate(
         share.interval,
         tuple(named if len(named) == size else map(str, range(size))),
         np.bincount(labels * size + decided, minlength=size**2).reshape(size, size),
-        notes=(*notes, *filter(None, [doubt_labels(labels, decided)])),
+        notes=notes,
+        doubt=doubt_labels(labels, decided),
     )
+
+
+def _interface(source: ModelSource, options: InputOptions) -> codegen.Plan:
+    """Samples are whole, and are the model file's own codes, however the library takes them."""
+    whole = InputOptions(state=options.state)
+    return codegen.plan(source.graph, codegen.Config(input=whole, kernels="portable"), slack=0)
 
 
 def _answers(source: ModelSource, plan: codegen.Plan, dataset: Dataset) -> list[Answer]:

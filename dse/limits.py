@@ -1,7 +1,8 @@
 """The limit on each objective, and the headroom to leave before a deadline."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -20,6 +21,8 @@ from dse.objectives import OBJECTIVES, SIZE, Objective
 # measurements is 5%, and a trial is within 3% of that model, a prediction within 5%.
 _ERRORS = {"measured": 0.0, "modelled": 0.08, "predicted": 0.10}
 _ROUGH_ERROR = 0.5  # code that the model was not tuned on has taken 41% longer
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def wanted_headroom(timing: str, rough: bool) -> float:
@@ -114,6 +117,15 @@ class Limits(_Fields):
         """Returns words such as `SRAM 3.1% over`, or none if every limit is met."""
         over = [(OBJECTIVES[name], share) for name, share in self.excess(row).items() if share > 0]
         return ", ".join(f"{o.label} {_in_words(o, row[o.column], share)}" for o, share in over)
+
+
+def with_limit_keywords(function: _Function) -> _Function:
+    """Makes the signature of a function that takes `**limits` show each objective's keyword."""
+    *own, _ = (signature := inspect.signature(function)).parameters.values()
+    kind = inspect.Parameter.KEYWORD_ONLY
+    limits = [inspect.Parameter(each.option, kind, default=None) for each in OBJECTIVES.values()]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *limits])
+    return function
 
 
 def _excess(objective: Objective, figure: float | None, limit: float) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from dse.errors import InputError
 from dse_base.units import (
     format_limit,
     parse_accuracy,
@@ -31,11 +32,18 @@ class Quantity:
     per_limit: float = 1
     """How many of the column's units make one of the limit's."""
     column_type: str = "float64"
+    spec: str = ",.2f"
+
+    def format(self, figure: float) -> str:
+        """Writes a figure of the leaderboard with its unit."""
+        return f"{figure:{self.spec}} {self.unit}".replace(" %", "%").strip()
 
 
-SIZE = Quantity("size", parse_size, lambda size: format_limit(int(size)), int, "B", 1, "Int64")
+SIZE = Quantity("size", parse_size, lambda size: format_limit(int(size)), int, "B", 1, "Int64", ",")
 TIME = Quantity("time", parse_seconds, lambda s: f"{s * 1e3:g} ms", "{:.12g}s".format, "ms", 1e3)
-PERCENT = Quantity("percent", parse_accuracy, "at least {:g}%".format, "{:.12g}%".format, "%")
+PERCENT = Quantity(
+    "percent", parse_accuracy, "at least {:g}%".format, "{:.12g}%".format, "%", spec=".1f"
+)
 ENERGY = Quantity("energy", parse_joules, lambda j: f"{j * 1e6:g} µJ", "{:.12g}J".format, "µJ", 1e6)
 MONEY = Quantity("price", parse_price, "{:g}".format, float, "")
 
@@ -89,3 +97,11 @@ OBJECTIVES = {
     )
 }
 USUAL = ("latency", "sram")
+
+
+def objective_named(name: str) -> Objective:
+    """Takes an objective's own name, or that of its column."""
+    for objective in OBJECTIVES.values():
+        if name.strip().lower() in (objective.name, objective.column):
+            return objective
+    raise InputError(f"{name} is no objective. Give {', '.join(OBJECTIVES)}.")

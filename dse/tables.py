@@ -4,7 +4,8 @@ import io
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,39 @@ from dse_base.text import printable
 
 _NUMBER = re.compile(r"[-+]?[\d,.]+[%×]?|-|")
 _UNLIMITED_WIDTH = 100_000  # A terminal may wrap a line, but nothing is ever cut from it.
-_LEADERBOARD = (
-    "trial",
-    "latency ms",
-    "timing",
-    "SRAM B",
-    "flash B",
-    "patches",
-    "streams",
-    "in place",
+_CANDIDATE = ("model", "board", "clock_hz")
+_FIGURES = ("latency_ms", "timing", "sram_bytes", "flash_bytes")
+_SCHEDULE = ("n_patches", "streams", "inplace")
+_IF_KNOWN = (
+    "accuracy",
+    "recipe",
+    "energy_uj",
+    "mean_power_uw",
+    "idle_share",
+    "battery_days",
+    "price",
 )
+_HEADS = {
+    "board": "chip",
+    "clock_hz": "MHz",
+    "sram_bytes": "SRAM B",
+    "flash_bytes": "flash B",
+    "n_patches": "patches",
+    "inplace": "in place",
+    "energy_uj": "energy µJ",
+    "mean_power_uw": "mean µW",
+    "idle_share": "idling",
+}
+_SPELLINGS: dict[str, Callable[[Mapping[str, Any]], object]] = {
+    "trial": lambda row: str(row["trial"]),
+    "clock_hz": lambda row: f"{row['clock_hz'] / 1e6:g}",
+    "timing": lambda row: timing_text(row),
+    "n_patches": lambda row: patches_text(row["n_patches"], row["split_index"]),
+    "accuracy": lambda row: row["accuracy"] and f"{row['accuracy']:.1f}%",
+    "idle_share": lambda row: row["idle_share"] and f"{row['idle_share']:.0%}",
+    "battery_days": lambda row: row["battery_days"] and f"{row['battery_days']:,.1f}",
+    "state": lambda row: "front" if row["pareto"] else row["state"],
+}
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -64,8 +88,10 @@ def timing_text(row: Mapping[str, Any]) -> str:
     return ", ".join([row["timing"], *doubts])
 
 
-def leaderboard_table(rows: Sequence[Mapping[str, Any]], *, states: bool = False) -> str:
-    """A knob that is at its default in every row is left out.
+def leaderboard_table(
+    rows: Sequence[Mapping[str, Any]], *, states: bool = False, candidates: bool = False
+) -> str:
+    """A knob that is at its default in every row is left out, and so are all beside `candidates`.
 
     A named region is always shown: where all these rows share one, it may be what made them win.
     """
@@ -73,31 +99,20 @@ def leaderboard_table(rows: Sequence[Mapping[str, Any]], *, states: bool = False
 
     usual = Config().cells()
     knobs = [key for key in BUILD_KNOBS if any(row[key] != usual[key] for row in rows)]
-    scored = any(row["accuracy"] is not None for row in rows)
-    return table(
-        [
-            *_LEADERBOARD,
+    known = [key for key in _IF_KNOWN if any(row[key] is not None for row in rows)]
+    if candidates:
+        lossy = any(row["recipe"] != "original" for row in rows)
+        keys = [*_CANDIDATE, *_FIGURES, *(key for key in known if key != "recipe" or lossy)]
+    else:
+        keys = [
+            *_FIGURES,
+            *_SCHEDULE,
             *knobs,
-            *["accuracy", "recipe"] * scored,
-            *(["state", "error"] if states else []),
-        ],
-        (
-            [
-                str(row["trial"]),
-                row["latency_ms"],
-                timing_text(row),
-                row["sram_bytes"],
-                row["flash_bytes"],
-                patches_text(row["n_patches"], row["split_index"]),
-                row["streams"],
-                row["inplace"],
-                *(row[key] for key in knobs),
-                *([f"{row['accuracy']:.1f}%", row["recipe"]] if scored else []),
-                *(["front" if row["pareto"] else row["state"], row["error"]] if states else []),
-            ]
-            for row in rows
-        ),
-    )
+            *(k for k in known if k != "recipe" or "accuracy" in known),
+        ]
+    keys = ["trial", *keys, *["state", "error"] * states]
+    heads = [_HEADS.get(key, key.replace("_", " ") if key not in knobs else key) for key in keys]
+    return table(heads, ([_SPELLINGS.get(k, itemgetter(k))(row) for k in keys] for row in rows))
 
 
 def _cell(value: object) -> str:

@@ -1,5 +1,6 @@
 format: 1
 description: 32F746GDISCOVERY, STM32F746NG
+part: STM32F746NG
 core: cortex-m7
 fpu: fpv5-sp-d16
 clock: 216MHz

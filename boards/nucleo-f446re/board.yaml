@@ -1,5 +1,6 @@
 format: 1
 description: NUCLEO-F446RE, STM32F446RE
+part: STM32F446RE
 core: cortex-m4
 fpu: fpv4-sp-d16
 clock: 180MHz

@@ -1,5 +1,6 @@
 format: 1
 description: NUCLEO-H743ZI and ZI2, STM32H743ZI
+part: STM32H743ZI
 core: cortex-m7
 fpu: fpv5-d16
 clock: 400MHz

@@ -1,5 +1,6 @@
 format: 1
 description: NUCLEO-H7A3ZI-Q, STM32H7A3ZI
+part: STM32H7A3ZI
 core: cortex-m7
 fpu: fpv5-d16
 clock: 280MHz

@@ -1,5 +1,6 @@
 format: 1
 description: NUCLEO-L4R5ZI, STM32L4R5ZI
+part: STM32L4R5ZI
 core: cortex-m4
 fpu: fpv4-sp-d16
 clock: 120MHz

@@ -1,5 +1,6 @@
 format: 1
 description: NUCLEO-U575ZI-Q, STM32U575ZI, with TrustZone off as shipped
+part: STM32U575ZI
 core: cortex-m33
 fpu: fpv5-sp-d16
 clock: 160MHz

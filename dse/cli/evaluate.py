@@ -63,7 +63,7 @@ def evaluate(
         documents.print_json(asdict(result))
     else:
         typer.echo(_describe(result))
-    for note in result.notes:
+    for note in filter(None, (*result.notes, result.doubt)):
         typer.echo(f"note: {printable(note)}", err=True)
 
 

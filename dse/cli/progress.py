@@ -38,7 +38,7 @@ class LiveProgress(Progress):
 
     def update(self, status: Status, finished: Row | None = None) -> None:
         if finished and finished["state"] in ("failed", "mismatch"):
-            self.say(trial_text(finished))
+            self.say(trial_text(finished, status))
         bar = Table.grid(padding=(0, 1))
         bar.add_row(
             Text(status.stage),
@@ -49,5 +49,6 @@ class LiveProgress(Progress):
         front = status.front
         if len(front) > room:  # an even sample, with both ends
             front = tuple(front[round(i * (len(front) - 1) / (room - 1))] for i in range(room))
-        rows = Text(leaderboard_table(front) if front else "", no_wrap=True, overflow="crop")
+        table = leaderboard_table(front, candidates=status.is_choice) if front else ""
+        rows = Text(table, no_wrap=True, overflow="crop")
         self._live.update(Group(rows, bar))

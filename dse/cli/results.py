@@ -16,6 +16,15 @@ from dse.cli.options import (
 from dse.cli.warned import plain_warnings
 from dse.tables import leaderboard_table, quoted
 
+Minimize = Annotated[
+    str | None,
+    typer.Option(
+        *("--minimize", "--minimise"),
+        metavar="OBJECTIVE",
+        help="What decides, such as energy. Accuracy is maximised.",
+    ),
+]
+
 
 def leaderboard(
     paths: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One run, or several.")],
@@ -35,7 +44,7 @@ def leaderboard(
         listed = [
             {"run": str(run.path)} | row if len(runs) > 1 else row
             for run, rows in runs
-            for row in (rows if everything else front_of(rows, run.manifest.identity.objectives))
+            for row in (rows if everything else front_of(rows, run.contents.objectives))
         ]
         typer.echo(json_of(listed))
     elif len(runs) == 1:
@@ -49,13 +58,15 @@ def leaderboard(
 @with_limit_options
 def pick(
     path: RunPath,
+    minimize: Minimize = None,
     require_measured: RequireMeasured = False,
     as_json: Json = False,
     **limits: str | None,
 ) -> None:
-    """Choose the fastest trial within the limits.
+    """Choose the best trial within the limits, by the objective that --minimize names.
 
-    With only --max-latency it is the smallest, and with no limit the knee of the front.
+    Without that it is the fastest, or the cheapest where energy or price is an objective. With
+    only --max-latency it is the smallest, and with no limit the knee of the front.
     """
     from dse.results.run import load_run
     from dse.results.runs.captions import caveats
@@ -63,11 +74,17 @@ def pick(
 
     run = load_run(path)
     with plain_warnings():
-        row = run.pick(require_measured=require_measured, **limits)
-    typer.echo(json_of(row) if as_json else leaderboard_table([row]))
+        row = run.pick(minimize=minimize, require_measured=require_measured, **limits)
+    typer.echo(
+        json_of(row) if as_json else leaderboard_table([row], candidates=run.contents.is_choice)
+    )
     if not as_json:
         command = f"dse export {quoted(path)} --trial {row['trial']} -o DIR"
-        lines = ["", *caveats(run.manifest, ()), f"Export it with: {command}"]
+        lines = [
+            "",
+            *caveats([run.contents.of(row["candidate"])], ()),
+            f"Export it with: {command}",
+        ]
         typer.echo("\n".join(lines), err=True)
 
 
@@ -76,6 +93,7 @@ def export(
     path: RunPath,
     out: Out,
     trial: Annotated[int | None, typer.Option(metavar="N", help="This trial.")] = None,
+    minimize: Minimize = None,
     require_measured: RequireMeasured = False,
     name: Annotated[str, typer.Option(help="The prefix of files, functions and macros.")] = "model",
     force: Force = False,
@@ -91,12 +109,20 @@ def export(
     run = load_run(path)
     with plain_warnings():
         row = run.export(
-            out, trial=trial, require_measured=require_measured, name=name, force=force, **limits
+            out,
+            trial=trial,
+            minimize=minimize,
+            require_measured=require_measured,
+            name=name,
+            force=force,
+            **limits,
         )
-    typer.echo(f"{leaderboard_table([row])}\n\nWrote {out}. Start with {out / f'{name}.h'}.")
+    shown = leaderboard_table([row], candidates=run.contents.is_choice)
+    typer.echo(f"{shown}\n\nWrote {out}. Start with {out / f'{name}.h'}.")
     over = [f"Warning: it is past the experiment's limits: {row['error']}."] if row["error"] else []
-    lossy = run.model_of(row["recipe"]).notes[len(run.manifest.notes) :]
-    for line in [*caveats(run.manifest, ()), *lossy, *over]:
+    manifest = run.contents.of(row["candidate"])
+    lossy = run.model_of(row["recipe"], manifest).notes[len(manifest.notes) :]
+    for line in [*caveats([manifest], ()), *lossy, *over]:
         typer.echo(line, err=True)
 
 

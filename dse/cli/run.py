@@ -31,7 +31,7 @@ def run(
     input_shape: InputShape = None,
     accept_loss: AcceptLoss = False,
 ) -> None:
-    """Search for the latency/SRAM front. The same command again resumes."""
+    """Search for the best builds, models, chips and clocks. The same command again resumes."""
     # The sampler's matrices are small, and BLAS's spinning threads would slow the builds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -46,8 +46,8 @@ def run(
     import hil
     from dse.cli.progress import watch
     from dse.cli.summary import describe_run
+    from dse.study.candidates import prepare
     from dse.study.runner import default_folder, search
-    from dse.study.setup import prepare
 
     folder = out or default_folder(experiment, loaded)
     resumable = f"Finished trials are kept in {folder}, and the same command resumes."
@@ -71,8 +71,9 @@ def run(
     typer.echo(f"\nReport: {finished.run.folder.report}")
     if not any(row["state"] == "ok" for row in rows):
         raise typer.Exit(1)
+    ways = "--minimize, a limit" if finished.run.contents.is_choice else "--max-sram, --max-latency"
     typer.echo(
-        "Next, export the knee of the front, or choose with --max-sram, --max-latency or --trial:\n"
+        f"Next, export the knee of the front, or choose with {ways} or --trial:\n"
         f"    dse export {quoted(folder)} -o {quoted(folder.resolve().name + '-lib')}"
     )
 

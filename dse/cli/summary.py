@@ -4,40 +4,54 @@ from collections import Counter
 from collections.abc import Sequence
 
 from dse.results.run import Run
-from dse.results.runs.captions import caption, caveats
-from dse.results.runs.leaderboard import Row, confirmations, describe_misses, front_of, knee
-from dse.tables import leaderboard_table, table, timing_text
+from dse.results.runs.captions import caption, caveats, describe_absent
+from dse.results.runs.choosing import describe_misses, knee
+from dse.results.runs.leaderboard import Row, confirmations, front_of
+from dse.results.runs.records import Manifest
+from dse.tables import leaderboard_table, quoted, table, timing_text
 from dse_base.text import printable
 
 
 def describe_run(run: Run, rows: Sequence[Row], *, everything: bool = False) -> str:
-    manifest = run.manifest
-    front = front_of(rows, manifest.identity.objectives)
+    contents, is_choice = run.contents, run.contents.is_choice
+    front = front_of(rows, contents.objectives)
     counts = Counter(row["state"] for row in rows)
     tally = ", ".join(f"{count} {state}" for state, count in counts.most_common())
-    parts = [f"{printable(caption(manifest))}\nTrials: {tally or 'none yet'}."]
+    parts = [f"{printable(caption(contents))}\nTrials: {tally or 'none yet'}."]
     if everything and rows:
-        parts.append(leaderboard_table(rows, states=True))
+        parts.append(leaderboard_table(rows, states=True, candidates=is_choice))
     else:
         for timing in ("modelled", "measured"):
             if members := [row for row in front if row["timing"] == timing]:
-                parts.append(leaderboard_table(members))
-    if len(manifest.recipes) > 1:
-        parts.append(_recipes(run, rows))
+                parts.append(leaderboard_table(members, candidates=is_choice))
+    if not is_choice and len(contents.first.recipes) > 1:
+        parts.append(_recipes(contents.first, rows))
+    if contents.absent:
+        parts.append(_absent(run, everything))
     if pairs := confirmations(rows):
         parts.append(_modelled_against_measured(pairs))
     if counts["over_limit"] and not front:
-        parts.append(describe_misses(rows, manifest.limits))
+        parts.append(describe_misses(rows, contents.limits))
     if not everything and (faults := [r for r in rows if r["state"] in ("failed", "mismatch")]):
         parts.append(_faults(run, faults))
-    parts.append("\n".join(caveats(manifest, front)))
+    parts.append("\n".join(map(printable, caveats(contents.candidates, front))))
     return "\n\n".join(filter(None, parts))
 
 
-def _recipes(run: Run, rows: Sequence[Row]) -> str:
+def _absent(run: Run, everything: bool) -> str:
+    absent = run.contents.absent
+    if everything:
+        return table(("not built", "why"), ((each.label, each.reason) for each in absent))
+    lines = map(printable, describe_absent(absent).splitlines())
+    return "\n".join(
+        [*lines, f"`dse leaderboard {quoted(run.path)} --all` gives each one's reason."]
+    )
+
+
+def _recipes(manifest: Manifest, rows: Sequence[Row]) -> str:
     """What each point of accuracy buys."""
-    lines, original = [], run.manifest.recipes[0]
-    for recipe in run.manifest.recipes:
+    lines, original = [], manifest.recipes[0]
+    for recipe in manifest.recipes:
         own = [row for row in rows if row["recipe"] == recipe.label and row["state"] == "ok"]
         lines.append(
             (
@@ -87,12 +101,12 @@ def compare_runs(runs: Sequence[tuple[Run, Sequence[Row]]]) -> str:
     lines = []
     regions = {row["arena_region"] for _, rows in runs for row in rows}
     for run, rows in runs:
-        identity = run.manifest.identity
+        identity = run.contents.first.identity
         front = front_of(rows, identity.objectives)
         for timing in ("modelled", "measured"):
             if members := [row for row in front if row["timing"] == timing]:
                 smallest = min(members, key=lambda row: row["sram_bytes"])
-                notable = (members[0], knee(members), smallest)
+                notable = (members[0], knee(members, identity.objectives), smallest)
                 points = [_point(row, with_region=len(regions) > 1) for row in notable]
                 lines.append(
                     [

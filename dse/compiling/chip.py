@@ -16,8 +16,6 @@ from dse.results.export.library import DEFAULT_BOARD
 from dse_base.target import Target
 
 Hardware = boards.Board | parts.Part
-# The lines whose energy is known, by the id that a chip reads out.
-_LINES = {0x470: "L4R5", 0x482: "U575", 0x480: "H7A3"}
 
 
 @dataclass(frozen=True)
@@ -57,16 +55,22 @@ class Chip:
         return (None, None) if self.untimed else (round(cycles), self.latency_ms(round(cycles)))
 
 
+def part_of(hardware: Hardware) -> parts.Part | None:
+    if isinstance(hardware, parts.Part):
+        return hardware
+    return parts.find(hardware.facts.part) if hardware.facts.part else None
+
+
 def draw_of(hardware: Hardware, power: Power) -> Draw | None:
     """Returns what a cycle takes on this board or part, if anything is known of that."""
     if isinstance(hardware, parts.Part):
         return power.draw(hardware.name, hardware.line)
-    facts = hardware.facts
-    line = _LINES.get(facts.device_id.value) if facts.device_id else None
+    facts, part = hardware.facts, part_of(hardware)
     if facts.cycle_energy:
         own = Power.of({**dict(power), "cycle_energy": facts.cycle_energy})
         return power.draw(hardware.name, None) or own.draw(hardware.name, None)
-    return power.draw(hardware.name, line, facts.supply)
+    own_first = power.draw(hardware.name, None)
+    return own_first or (power.draw(part.name, part.line, facts.supply) if part else None)
 
 
 def clocks_of(hardware: Hardware) -> list[int]:

@@ -1,10 +1,12 @@
 """A user's samples, as one model takes them."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from dse import data
 from dse.errors import InputError
 from dse.models.sources import Data, ModelSource
+from dse_base.tensors import TensorSpec
 
 
 def samples_for(model: ModelSource, given: Data) -> data.Dataset:
@@ -16,3 +18,14 @@ def samples_for(model: ModelSource, given: Data) -> data.Dataset:
             raise
     reals = data.load(list(given.data), conversion.specs, given.images)
     return replace(reals, samples=list(map(conversion.quantize, reals.samples)))
+
+
+def holds_codes(given: Data, model: ModelSource) -> bool:
+    """Whether the samples are quantised already, so that a float input could not take them."""
+    if any(path.suffix.lower() == ".bin" for path in given.data):
+        return True
+    floats = [TensorSpec(tensor.name, tensor.shape) for tensor in model.graph.inputs]
+    for specs in [floats, model.conversion.specs] if model.conversion else [floats]:
+        with suppress(InputError):
+            return not data.load(list(given.data), specs, given.images, limit=1)
+    return True

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 
 from dse.errors import InputError
@@ -65,6 +66,15 @@ def select(families: Iterable[str] = ()) -> list[Part]:
             )
         chosen |= {part.name: part for part in found}
     return sorted(chosen.values(), key=lambda p: (p.flash_bytes, p.max_sram_bytes(), p.name))
+
+
+def is_family(name: str) -> bool:
+    """Whether it starts the names of some parts, and is no part's whole name."""
+    with suppress(InputError):
+        return not find(name)
+    with suppress(InputError):
+        return bool(name.strip(",; ") and select([name]))
+    return False
 
 
 def _plain(name: str) -> str:

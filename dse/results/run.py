@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,18 +11,26 @@ import codegen
 from codegen.config import Config
 from codegen.emit.renaming import renamed
 from dse.errors import InputError, ModelledLatencyWarning, NoResultError
-from dse.limits import Limits, tightness
+from dse.limits import Limits, tightness, with_limit_keywords
 from dse.models.sources import ModelSource
+from dse.objectives import objective_named
 from dse.results.export import Figures, Library, write_export
 from dse.results.export.name import DEFAULT_NAME, check_name
-from dse.results.runs import leaderboard
+from dse.results.runs import choosing, leaderboard
 from dse.results.runs.folder import STUDY_NAME, RunFolder
 from dse.results.runs.leaderboard import Row
-from dse.results.runs.records import ORIGINAL
+from dse.results.runs.records import ORIGINAL, Absent, Manifest
 from dse.tables import quoted
 
 if TYPE_CHECKING:
     import optuna
+
+_CURES = {
+    "accuracy": "Search with labelled samples as `evaluation`, and with accuracy among the "
+    "objectives.",
+    "energy": "Give your chip's figure as `power: {cycle_energy: 45uA/MHz}`, and run it again.",
+    "price": "Add `prices: FILE` to the experiment, and run it again.",
+}
 
 
 def load_run(path: str | Path) -> "Run":
@@ -37,20 +44,25 @@ class Run:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.folder = RunFolder(path)
-        self.manifest = self.folder.read_manifest()
+        self.contents = self.folder.read_contents()
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
     def rows(self) -> list[Row]:
-        self.manifest = self.folder.read_manifest()
-        return leaderboard.rows_of(self.folder.read_records(), self.manifest)
+        self.contents, records = self.folder.read()
+        return leaderboard.rows_of(records, self.contents)
 
     def leaderboard(self, *, all: bool = False) -> pd.DataFrame:
         """The front, fastest first; or every trial, in order."""
         rows = self.rows()
-        objectives = self.manifest.identity.objectives
+        objectives = self.contents.objectives
         return leaderboard.frame_of(rows if all else leaderboard.front_of(rows, objectives))
+
+    def absent(self) -> pd.DataFrame:
+        """The candidates that got no trial, each with its cause and the reason in words."""
+        self.contents = self.folder.read_contents()
+        return pd.DataFrame(map(dict, self.contents.absent), columns=list(Absent.model_fields))
 
     def study(self) -> "optuna.Study":
         """The Optuna study, for its plots and importances. Only `dse run` may add trials to it."""
@@ -65,42 +77,45 @@ class Run:
         """Every choice that a trial made."""
         return self.folder.read_detail(self._row(trial)["trial"]).config
 
+    @with_limit_keywords
     def pick(
         self,
         *,
+        minimize: str | None = None,
         require_measured: bool = False,
         **limits: float | str | None,
     ) -> dict[str, Any]:
-        """The leaderboard row of the fastest trial within the limits.
+        """The leaderboard row of the best trial within the limits, as `dse pick` chooses it.
 
-        With only `max_latency` it is the smallest, and with no limit the knee. Where a run has
-        measured trials, only those count. Of modelled ones, those come first that leave the
-        model's error as headroom before a latency limit.
+        `minimize` names the objective that decides. Where a candidate has measured trials, only
+        those count. Of modelled ones, those come first that leave headroom before a deadline.
         """
-        asked = Limits.from_options(**limits)
+        asked, goal = Limits.from_options(**limits), objective_named(minimize) if minimize else None
         rows = self.rows()
-        if asked.accuracy and not self.manifest.recipes:
-            raise InputError(
-                f"{self.path} has no accuracy for --min-accuracy to limit. Search with labelled "
-                "samples as `evaluation`, and with accuracy among the objectives."
-            )
-        exact = [row for row in rows if row["state"] in leaderboard.EXACT]
-        if not exact:
+        if not (ranked := choosing.best_timed(rows)):
             listing = f"dse leaderboard {quoted(self.path)} --all"
             cure = f"`{listing}` says why." if rows else "Run it first."
             raise NoResultError(f"{self.path} has no exact trial to choose from. {cure}")
-        ranked = [row for row in exact if row["timing"] == "measured"] or exact
+        for name, cure in _CURES.items():
+            objective = objective_named(name)
+            is_asked = getattr(asked, name) or objective is goal
+            if is_asked and all(row[objective.column] is None for row in ranked):
+                purpose = "to choose by" if objective is goal else f"for {objective.flag} to limit"
+                raise InputError(f"{self.path} has no {name} {purpose}. {cure}")
+        if require_measured:
+            ranked = [row for row in ranked if row["timing"] == "measured"] or ranked
         self._check_timing(ranked[0], require_measured)
-        headroom = leaderboard.headroom_for(ranked[0])
-        row = leaderboard.pick(ranked, asked, self.manifest.limits, headroom)
+        row = choosing.pick(ranked, asked, self.contents.limits, self.contents.objectives, goal)
         self._warn_if_tight(row, asked)
         return row
 
+    @with_limit_keywords
     def export(
         self,
         out: str | Path,
         *,
         trial: int | None = None,
+        minimize: str | None = None,
         require_measured: bool = False,
         name: str = DEFAULT_NAME,
         force: bool = False,
@@ -109,7 +124,9 @@ class Run:
         """Write the C library of a trial, or of what `pick` gives, and return its row."""
         asked = Limits.from_options(**limits)
         if trial is None:
-            row = self.pick(require_measured=require_measured, **limits)
+            row = self.pick(minimize=minimize, require_measured=require_measured, **limits)
+        elif minimize:
+            raise InputError("Give --trial or --minimize, not both.")
         elif asked:
             raise InputError("Give --trial or limits, not both.")
         else:
@@ -123,7 +140,7 @@ class Run:
                 f"exported. Choose one from `dse leaderboard {quoted(self.path)}`."
             )
         library = self._library(row, check_name(name), asked)
-        inputs = (*self.folder.files, *map(self.folder.model_of, self.manifest.recipes))
+        inputs = (*self.folder.files, *self.path.glob("models/**/*.tflite"))
         write_export(library, Path(out), force=force, inputs=inputs)
         return row
 
@@ -134,21 +151,19 @@ class Run:
         write_views(self.folder)
         return self.folder.report
 
-    @cached_property
-    def model(self) -> ModelSource:
-        manifest, path = self.manifest, self.folder.model
-        data = path.read_bytes() if path.is_file() else b""
-        model = manifest.model_source(ORIGINAL, data)
-        if model.sha256 != manifest.identity.model_sha256:
-            raise InputError(f"{path} is not the model that was searched: restore that file.")
+    def model_of(self, label: str, manifest: Manifest) -> ModelSource:
+        """Returns a candidate's model, or the one that a recipe made of it."""
+        if label != ORIGINAL and (recipe := manifest.recipe(label)):
+            return manifest.model_source(label, self.folder.read_model(recipe))
+        sha256 = manifest.identity.model_sha256
+        path = self.folder.listed_model(sha256, manifest.model_name)
+        if not path.is_file() and self.folder.model.exists():
+            path = self.folder.model
+        model = manifest.model_source(ORIGINAL, path.read_bytes() if path.is_file() else b"")
+        if model.sha256 != sha256:
+            shown = path if self.contents.is_choice else self.folder.model
+            raise InputError(f"{shown} is not the model that was searched: restore that file.")
         return model
-
-    def model_of(self, label: str) -> ModelSource:
-        """The model that a recipe made."""
-        recipe = self.manifest.recipe(label)
-        if recipe is None or label == ORIGINAL:
-            return self.model
-        return self.manifest.model_source(label, self.folder.read_model(recipe))
 
     def _row(self, trial: int) -> Row:
         rows = self.rows()
@@ -165,8 +180,8 @@ class Run:
             )
 
     def _warn_if_tight(self, row: Row, asked: Limits) -> None:
-        limit = asked.over(self.manifest.limits).latency
-        message = tightness(row["latency_ms"], limit, leaderboard.headroom_for(row))
+        limit = asked.over(self.contents.limits).latency
+        message = tightness(row["latency_ms"], limit, choosing.headroom_for(row))
         if limit and row["no_wait_states"]:
             doubt = "was modelled with no wait states, and silicon is slower."
             message = f"{doubt} It {message}" if message else doubt
@@ -174,11 +189,11 @@ class Run:
             warnings.warn(f"Trial {row['trial']} {message}", ModelledLatencyWarning, stacklevel=3)
 
     def _library(self, row: Row, name: str, asked: Limits) -> Library:
-        detail, manifest = self.folder.read_detail(row["trial"]), self.manifest
+        detail, manifest = self.folder.read_detail(row["trial"]), self.contents.of(row["candidate"])
         sources = self.folder.read_sources(detail.sources)
-        model = self.model_of(row["recipe"])
+        model = self.model_of(row["recipe"], manifest)
         selftest = self.folder.read_sources(detail.selftest)
-        plan = None if selftest else self._replan(model, detail.config, sources)
+        plan = None if selftest else _replan(manifest, model, detail.config, sources)
         if name != DEFAULT_NAME:
             sources, selftest = renamed(sources, name), renamed(selftest, name, sources)
         # The limits that a retrained model has to meet again. A trial's own figures can lie a
@@ -195,7 +210,8 @@ class Run:
         )
         shared = ("timing", "cycles", "sram_bytes", "flash_bytes", "latency_ms", "board")
         figures = Figures(
-            **{key: row[key] for key in (*shared, "clock_hz", "compiler", "trial")},
+            **{key: row[key] for key in (*shared, "clock_hz", "compiler", "trial", "energy_uj")},
+            draw=manifest.draw,
             cflags=identity.cflags,
             rough=row["rough"],
             assumes=manifest.assumes,
@@ -215,12 +231,13 @@ class Run:
             stored_selftest=selftest,
         )
 
-    def _replan(
-        self, model: ModelSource, config: Config, sources: dict[str, str]
-    ) -> codegen.Plan | None:
-        """The Plan of a trial that stored no self-test, if the generator still writes its C."""
-        try:
-            plan = codegen.plan(model.graph, config, target=self.manifest.identity.target(config))
-        except codegen.CodegenError:
-            return None
-        return plan if codegen.generate(plan, notes=model.notes) == sources else None
+
+def _replan(
+    manifest: Manifest, model: ModelSource, config: Config, sources: dict[str, str]
+) -> codegen.Plan | None:
+    """The Plan of a trial that stored no self-test, if the generator still writes its C."""
+    try:
+        plan = codegen.plan(model.graph, config, target=manifest.identity.target(config))
+    except codegen.CodegenError:
+        return None
+    return plan if codegen.generate(plan, notes=model.notes) == sources else None

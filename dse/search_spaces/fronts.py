@@ -1,5 +1,6 @@
 """Pareto fronts, and the volume that they dominate. On every axis of a point, less is better."""
 
+import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from dse.objectives import OBJECTIVES, USUAL, Objective
 
-Points = NDArray[np.float64]  # one row a point, two or more columns
+Points = NDArray[np.float64]  # a row for each point
 
 
 def non_dominated(points: Points) -> NDArray[np.bool_]:
@@ -32,6 +33,28 @@ def improvements(points: Points, front: Points, reference: Points) -> NDArray[np
     return np.array([max(volume - base, 0) for volume in joined], np.float64)
 
 
+def reference_of(points: Points) -> Points:
+    """Returns the corner that bounds a front's volume: a tenth of its span beyond its worst."""
+    front = points[non_dominated(points)]
+    span = np.ptp(front, axis=0)
+    return np.asarray(front.max(axis=0) + np.where(span > 0, span / 10, 1))
+
+
+def most_useful_first(points: Points, count: int) -> list[int]:
+    """Returns places on the front, each being the one that adds most volume to those before."""
+    reference, chosen = reference_of(points), list[int]()
+    # A gain only shrinks as others are chosen, so most need not be worked out again.
+    gains = [(-np.inf, int(place)) for place in np.flatnonzero(non_dominated(points))]
+    while gains and len(chosen) < count:
+        _, place = heapq.heappop(gains)
+        entry = -improvements(points[[place]], points[chosen], reference)[0], place
+        if gains and entry > gains[0]:
+            heapq.heappush(gains, entry)
+        else:
+            chosen.append(place)
+    return chosen
+
+
 def costs_of(objective: Objective, values: Sequence[float]) -> NDArray[np.float64]:
     """Returns the values on the objective's own scale, turned so that less is better."""
     costs = np.array(values, dtype=np.float64)
@@ -51,7 +74,8 @@ class Objectives:
         self.directions = tuple(objective.direction for objective in self._chosen)
 
     def of_builds(self) -> "Objectives":
-        return Objectives(objective.name for objective in self._chosen if objective.of_build)
+        """Returns those that a sampler trades off, which always include time and SRAM."""
+        return Objectives([*USUAL, *(each.name for each in self._chosen if each.of_build)])
 
     def axis(self, name: str) -> int:
         return self.names.index(name)
@@ -65,4 +89,5 @@ class Objectives:
 
     def costs(self, rows: Sequence[Mapping[str, Any]]) -> NDArray[np.float64]:
         """Returns a point for each row."""
-        return np.column_stack([costs_of(o, [row[o.column] for row in rows]) for o in self._chosen])
+        columns = [costs_of(o, [row[o.column] for row in rows]) for o in self._chosen]
+        return np.array(columns).reshape(len(columns), len(rows)).T

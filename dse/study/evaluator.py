@@ -1,6 +1,6 @@
 """Running Plans on boards and checking them against the oracle."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,9 @@ from typing import Protocol
 
 import codegen
 import hil
+from dse.results.runs.records import TrackKey
 from dse.study.progress import Progress
+from dse.study.setup import Setup
 from dse.verify import Check
 
 
@@ -23,26 +25,27 @@ class Evaluator(Protocol):
     def capacity(self) -> int:
         """How many Plans to keep in flight, so that compiling overlaps running."""
 
-    def submit(self, plan: codegen.Plan, sources: Mapping[str, str], recipe: str) -> int:
-        """Start a trial of the model that a recipe made, and return its ticket."""
+    def submit(self, plan: codegen.Plan, sources: Mapping[str, str], track: TrackKey) -> int:
+        """Start a trial of a track's model on its chip, and return its ticket."""
 
     def wait(self) -> Sequence[tuple[int, Result]]:
         """The trials that have ended, by ticket; perhaps none, after a second or so."""
 
 
 class PoolEvaluator:
-    def __init__(self, pool: "hil.Pool", checks: Mapping[str, Check]) -> None:
-        """Each recipe's trials are exact against its own model."""
-        self._pool, self._checks = pool, checks
+    def __init__(self, pool: "hil.Pool", setups: Mapping[TrackKey, Setup]) -> None:
+        """Each track's trials are exact against its own model."""
+        self._pool, self._setups = pool, setups
         self._plans: dict[int, tuple[codegen.Plan, Check]] = {}
 
     @property
     def capacity(self) -> int:
         return self._pool.capacity
 
-    def submit(self, plan: codegen.Plan, sources: Mapping[str, str], recipe: str) -> int:
-        ticket = self._pool.submit(self._checks[recipe].job(plan, sources=sources))
-        self._plans[ticket] = plan, self._checks[recipe]
+    def submit(self, plan: codegen.Plan, sources: Mapping[str, str], track: TrackKey) -> int:
+        setup = self._setups[track]
+        ticket = self._pool.submit(setup.check.job(plan, sources=sources), setup.target)
+        self._plans[ticket] = plan, setup.check
         return ticket
 
     def wait(self) -> list[tuple[int, Result]]:
@@ -58,19 +61,18 @@ class PoolEvaluator:
 class Workshop:
     """Opens evaluators, and with them Ray, only when there is something to run."""
 
-    target: hil.BuildTarget
-    checks: Mapping[str, Check]
+    setups: Mapping[TrackKey, Setup]
     folder: Path
     workers: int | None
     progress: Progress
 
     @contextmanager
-    def open(self, farm: "hil.Farm | None") -> Iterator[Evaluator]:
+    def open(self, farm: "hil.Farm | None", tracks: Iterable[TrackKey]) -> Iterator[Evaluator]:
         with hil.Pool(
-            self.target,
+            [self.setups[track].target for track in tracks],
             farm=farm,
             folder=self.folder,
             workers=self.workers,
             on_event=lambda event: self.progress.say(str(event)),
         ) as pool:
-            yield PoolEvaluator(pool, self.checks)
+            yield PoolEvaluator(pool, self.setups)

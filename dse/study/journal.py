@@ -1,7 +1,7 @@
 """Turns results into recorded trials, and keeps the front and the views of the run current."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,8 @@ import codegen
 from dse.results.export import Layout
 from dse.results.export.usage import SelfTests, Usage
 from dse.results.report import write_views
-from dse.results.runs.leaderboard import Row, front_of, row_of
-from dse.results.runs.records import Detail, Record
-from dse.search_spaces.space import Space
+from dse.results.runs.leaderboard import Row, front_of, row_of, rows_of
+from dse.results.runs.records import Detail, Record, TrackKey
 from dse.stepping import Feeding
 from dse.study.evaluator import Result
 from dse.study.writer import RunWriter
@@ -24,7 +23,7 @@ _LEAST_VIEW_SECONDS = 5.0
 class Work:
     """A Plan on its way to a board."""
 
-    recipe: str
+    track: TrackKey
     origin: str
     plan: codegen.Plan
     sources: dict[str, str]
@@ -34,16 +33,14 @@ class Work:
 
 
 class Journal:
-    def __init__(
-        self, writer: RunWriter, whole_spaces: Mapping[str, Space], records: Sequence[Record]
-    ) -> None:
-        self.manifest = writer.manifest
+    def __init__(self, writer: RunWriter, records: Sequence[Record]) -> None:
+        self.contents = writer.contents
         self.searched = sum(record.confirms is None for record in records)
-        self.front = self._front_of([row_of(record, self.manifest) for record in records])
-        self._writer, self._whole_spaces = writer, whole_spaces
+        self.front = self._front_of(rows_of(records, self.contents))
+        self._writer = writer
         self._started = time.monotonic() - (records[-1].elapsed_seconds if records else 0)
         self._views_due = 0.0
-        self._selftests: dict[tuple[str, Feeding], SelfTests] = {}
+        self._selftests: dict[tuple[bytes, Feeding], SelfTests] = {}
 
     @property
     def elapsed_seconds(self) -> float:
@@ -57,7 +54,8 @@ class Journal:
             trial=self._writer.next_trial,
             outcome="failed" if not ran else "mismatch" if result.difference else "exact",
             origin=work.origin,
-            recipe=work.recipe,
+            candidate=work.track.candidate,
+            recipe=work.track.recipe,
             confirms=work.confirms,
             timing=measurement.timing,
             **{name: getattr(measurement, name) for name in (*figures, "stack_bytes") if ran},
@@ -83,9 +81,9 @@ class Journal:
         )
         verdict = measurement.error or result.difference or "exact"
         log = f"{measurement.log}\n{verdict}\n"
-        self._writer.add(record, detail, log, self._whole_spaces[work.recipe])
+        self._writer.add(record, detail, log)
         self.searched += work.confirms is None
-        row = row_of(record, self.manifest)
+        row = row_of(record, self.contents.of(record.candidate))
         self.front = self._front_of([*self.front, row])
         row["pareto"] = any(member is row for member in self.front)
         return record, row
@@ -98,16 +96,10 @@ class Journal:
             self._views_due = time.monotonic() + max(pause, _LEAST_VIEW_SECONDS)
 
     def _selftest(self, work: Work) -> dict[str, str]:
-        key = work.recipe, Feeding.of(work.plan)
+        key = self._writer.models[work.track], Feeding.of(work.plan)
         if key not in self._selftests:
-            self._selftests[key] = SelfTests(self._writer.models[work.recipe], key[1])
+            self._selftests[key] = SelfTests(*key)
         return self._selftests[key].files(work.plan)
 
     def _front_of(self, rows: Sequence[Row]) -> list[Row]:
-        return front_of(rows, self.manifest.identity.objectives)
-
-
-def scaled_layer_cycles(layer_cycles: Sequence[int], cycles: int | None) -> list[float]:
-    """The traced build's layer times, made to add up to the timed build's total."""
-    total = sum(layer_cycles)
-    return [share * (cycles or 0) / total for share in layer_cycles] if total else []
+        return front_of(rows, self.contents.objectives)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import hil
+from dse.results.runs.records import TrackKey
 from dse.study.evaluator import Evaluator, Result
 from dse.study.experiment.schema import Search
-from dse.study.journal import Journal, Work, scaled_layer_cycles
+from dse.study.journal import Journal, Work
 from dse.study.progress import Progress, Status
 from dse.study.proposer import Proposal
 from dse.study.tracks import Proposers
-from dse.study.writer import build_values, constraint_values
+from dse.study.values import build_values, constraint_values, scaled_layer_cycles
 from dse_base.units import format_seconds
 
 _MOST_LOSSES = 5  # of one trial to the farm, each after the farm's own retries
@@ -48,7 +49,7 @@ def evaluate_all(
         while len(flights) < evaluator.capacity and (supplied := supply(len(flights))):
             work, tag = supplied
             flights.append(
-                _Flight(work, tag, evaluator.submit(work.plan, work.sources, work.recipe))
+                _Flight(work, tag, evaluator.submit(work.plan, work.sources, work.track))
             )
         if not flights:
             return
@@ -65,7 +66,7 @@ def evaluate_all(
                         f"({result.measurement.error}). Find the fault with `dse farm check`."
                     )
                 lost = flight.work
-                flight.ticket = evaluator.submit(lost.plan, lost.sources, lost.recipe)
+                flight.ticket = evaluator.submit(lost.plan, lost.sources, lost.track)
             on_wait()
         for flight in landed:
             flights.remove(flight)
@@ -81,12 +82,12 @@ class SearchLoop:
         self._proposers, self._journal, self._budget = proposers, journal, budget
         self._progress = progress
         self._finish_times: list[float] = []
-        self._next: tuple[str, Proposal] | None = None
+        self._next: tuple[TrackKey, Proposal] | None = None
 
     def has_work(self) -> bool:
         """Whether there is a trial to run, which is known before any board is started."""
         if self._next is None and not self.end_reason():
-            self._next = self._proposers.ask()
+            self._next = self._ask()
         return self._next is not None
 
     def end_reason(self, in_flight: int = 0) -> str | None:
@@ -107,27 +108,31 @@ class SearchLoop:
         ):
             record, row = journal.add(work, result)
             if record.outcome == "exact":
-                self._proposers[work.recipe].tell(
+                manifest = journal.contents.of(record.candidate)
+                self._proposers[work.track].tell(
                     proposal,
-                    build_values(record, journal.manifest),
-                    constraint_values(record, journal.manifest)["limits"],
+                    build_values(record, manifest),
+                    constraint_values(record, manifest)["limits"],
                     scaled_layer_cycles(result.measurement.layer_cycles, record.cycles),
                 )
             else:
-                self._proposers[work.recipe].tell(proposal, None)
+                self._proposers[work.track].tell(proposal, None)
             self._finish_times = [*self._finish_times[-20:], time.monotonic()]
             self._progress.update(self._status(), row)
             journal.refresh_views()
 
+    def _ask(self) -> tuple[TrackKey, Proposal] | None:
+        return self._proposers.ask({row["candidate"] for row in self._journal.front})
+
     def _supply(self, in_flight: int) -> tuple[Work, Proposal] | None:
         asked, self._next = self._next, None
         if asked is None and not self.end_reason(in_flight):
-            asked = self._proposers.ask()
+            asked = self._ask()
         if asked is None:
             return None
-        recipe, proposal = asked
+        track, proposal = asked
         keys = (proposal.config_key, proposal.code_key)
-        return Work(recipe, proposal.origin, proposal.plan, proposal.sources, *keys), proposal
+        return Work(track, proposal.origin, proposal.plan, proposal.sources, *keys), proposal
 
     def _status(self) -> Status:
         journal, trials, times = self._journal, self._budget.trial_budget, self._finish_times
@@ -138,4 +143,5 @@ class SearchLoop:
             each = (times[-1] - times[0]) / (len(times) - 1)
             estimates.append((trials - journal.searched) * each)
         left = max(min(estimates), 0) if estimates else None
-        return Status("searching", journal.searched, trials, left, tuple(journal.front))
+        front, is_choice = tuple(journal.front), journal.contents.is_choice
+        return Status("searching", journal.searched, trials, left, front, is_choice)

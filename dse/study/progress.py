@@ -4,6 +4,7 @@ import contextlib
 import sys
 from dataclasses import dataclass
 
+from dse.results.runs.choosing import label_of
 from dse.results.runs.leaderboard import Row
 from dse.tables import timing_text
 from dse_base.text import printable
@@ -17,6 +18,7 @@ class Status:
     total: int | None
     seconds_left: float | None
     front: tuple[Row, ...]
+    is_choice: bool  # among several candidates, so that each trial has to name its own
 
 
 class Progress:
@@ -38,7 +40,9 @@ class PlainProgress(Progress):
 
     def update(self, status: Status, finished: Row | None = None) -> None:
         if finished:
-            self.say(f"[{count_text(status)}] {trial_text(finished)}; {outlook_text(status)}")
+            self.say(
+                f"[{count_text(status)}] {trial_text(finished, status)}; {outlook_text(status)}"
+            )
 
 
 def count_text(status: Status) -> str:
@@ -50,12 +54,13 @@ def outlook_text(status: Status) -> str:
     return f"{len(status.front)} on the front{left}"
 
 
-def trial_text(row: Row) -> str:
+def trial_text(row: Row, status: Status) -> str:
+    trial = f"trial {row['trial']}" + f", {label_of(row)}" * status.is_choice
     if row["state"] in ("failed", "mismatch"):
-        return f"trial {row['trial']}: {row['state']}: {row['error']}"
+        return f"{trial}: {row['state']}: {row['error']}"
     figures = (
         f"{row['latency_ms']:.2f} ms {timing_text(row)}, SRAM {format_size(row['sram_bytes'])}"
     )
     if row["accuracy"] is not None:
         figures += f", flash {format_size(row['flash_bytes'])}, {row['accuracy']:.1f}% accurate"
-    return f"trial {row['trial']}: {figures}" + (f" ({row['error']})" if row["error"] else "")
+    return f"{trial}: {figures}" + (f" ({row['error']})" if row["error"] else "")

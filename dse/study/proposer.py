@@ -82,6 +82,11 @@ class Proposer:
         """Show the sampler a trial from before a resume."""
         self._add(self._study, self.space.encode(config), values, {"limits": excess})
 
+    def propose(self, origin: str, params: Params) -> Proposal | None:
+        """Returns this very point, if it is new and can fit."""
+        self._study.enqueue_trial(params)
+        return self._admit(self._study.ask(self.space.distributions), origin)
+
     def ask(self) -> Proposal | None:
         """Returns None when the space has nothing more to give; `end_reason` then says why."""
         for refusals in range(_PATIENCE + self._built):

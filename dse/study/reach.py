@@ -1,6 +1,7 @@
 """What the planner can reach within the limits, which it knows before any trial."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import codegen
 from codegen.config import Config
@@ -11,6 +12,7 @@ from dse.search_spaces.space import Params, Space
 from dse_base.units import format_size
 
 _WORTH_A_TRIAL = 0.01  # the share of time that a build which may not fit has to promise
+_FLASH_SLACK = 1.05
 
 _Build = tuple[codegen.Plan, Config]  # with the template that it was planned from
 
@@ -30,6 +32,18 @@ def planned_builds(space: Space) -> list[Params]:
     elif hoped and hoped[0].cycles > sure[0].cycles * (1 - _WORTH_A_TRIAL):
         hoped = None
     return [space.adopt(*build) for build in (sure, hoped) if build]
+
+
+def planned_within(
+    space: Space, sram: int | None = None, flash: int | None = None
+) -> Params | None:
+    """Returns the fastest build within the bounds, and within these sizes where they are given."""
+    bounds = space.bounds
+    rooms = {region: min(room, sram or room) for region, room in bounds.sram_bytes.items()}
+    # The sizes may be another chip's, whose code differs a little.
+    most_flash = min(filter(None, (bounds.flash_bytes, flash and int(flash * _FLASH_SLACK))))
+    build = _fastest(space, replace(bounds, sram_bytes=rooms, flash_bytes=most_flash), [])
+    return space.adopt(*build) if build else None
 
 
 def _fastest(space: Space, bounds: Bounds, refusals: list[Exception]) -> _Build | None:

@@ -2,9 +2,9 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,13 @@ import hil
 from dse.errors import NoResultError
 from dse.results.run import Run, load_run
 from dse.results.runs.folder import RunFolder
-from dse.results.runs.records import ORIGINAL, Record
+from dse.results.runs.records import ORIGINAL, Record, TrackKey
 from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.guided import GuidedSampler
 from dse.search_spaces.samplers import blind_sampler
 from dse.study import starting_points
+from dse.study.agenda import Agenda, draw_up
+from dse.study.candidates import Study, prepare
 from dse.study.confirm import confirm, trials_to_confirm
 from dse.study.evaluator import Evaluator, Workshop
 from dse.study.experiment import Experiment, load_experiment
@@ -29,12 +31,12 @@ from dse.study.journal import Journal
 from dse.study.loop import SearchLoop
 from dse.study.progress import PlainProgress, Progress
 from dse.study.proposer import Proposer
-from dse.study.setup import Setup, for_recipe, prepare
-from dse.study.tracks import Proposers, Track, open_tracks
-from dse.study.writer import RunWriter, check_folder
+from dse.study.setup import Setup
+from dse.study.tracks import Proposers
+from dse.study.writer import RunWriter
 from dse_base.units import format_size
 
-OpenEvaluator = Callable[["hil.Farm | None"], AbstractContextManager[Evaluator]]
+OpenEvaluator = Callable[["hil.Farm | None", Iterable[TrackKey]], AbstractContextManager[Evaluator]]
 
 
 @dataclass(frozen=True)
@@ -61,53 +63,41 @@ def run(
 
 
 def default_folder(source: str | Path | Mapping[str, Any], experiment: Experiment) -> Path:
-    name = experiment.model.removeprefix("zoo:") if isinstance(source, Mapping) else source
+    name = experiment.model[0].removeprefix("zoo:") if isinstance(source, Mapping) else source
     return Path("runs") / Path(name).stem
 
 
 def search(
-    setup: Setup,
+    study: Study,
     path: Path,
     progress: Progress,
     start_from: Path | None = None,
     open_evaluator: OpenEvaluator | None = None,
 ) -> Finished:
-    experiment, manifest = setup.experiment, setup.manifest
+    options, folder = study.experiment.search, RunFolder(path)
     earlier = load_run(start_from) if start_from else None
     if earlier:
-        starting_points.check_start(earlier, manifest)
-    folder = RunFolder(path)
-    setup, models = _with_recipes(setup, folder, progress)
-    tracks = open_tracks(setup, models, progress.say)
-    # A recipe that is no longer searched can still have trials to confirm.
-    setups = {label: track.setup for label, track in tracks.items()}
-    if experiment.confirm:
-        setups = {label: for_recipe(setup, label, models[label]) for label in models}
-    checks = {label: own.check for label, own in setups.items()}
-    workers = experiment.search.workers
-    opener = open_evaluator or Workshop(setup.target, checks, path, workers, progress).open
-    with _quiet_optuna(), RunWriter(folder, setup.manifest, experiment, models) as writer:
-        for remark in (*setup.model.notes, *setup.model.remarks):
+        starting_points.check_start(earlier, [model.source.data for model in study.models])
+    agenda = draw_up(study, folder, progress.say)
+    opener = open_evaluator or Workshop(agenda.setups, path, options.workers, progress).open
+    with _quiet_optuna(), RunWriter(folder, agenda) as writer:
+        for remark in _remarks(study):
             progress.say(remark)
         records = folder.read_records()
         if records:
             progress.say(f"Resuming {path}, which has {len(records)} finished trials.")
-        journal = Journal(writer, {k: own.whole_space for k, own in setups.items()}, records)
-        proposers = _start(tracks, folder, records, earlier)
+        journal, proposers = Journal(writer, records), _start(agenda, folder, records, earlier)
         del records
-        loop = SearchLoop(proposers, journal, experiment.search, progress)
+        loop = SearchLoop(proposers, journal, options, progress)
         try:
             if loop.has_work():
-                with opener(setup.farm) as evaluator:
-                    loop.run(evaluator, in_order=workers == 1 or evaluator.capacity <= 2)
+                order = dict.fromkeys([*(key for key, _ in agenda.offers), *agenda.tracks])
+                with opener(study.farm, filter(agenda.tracks.get, order)) as evaluator:
+                    loop.run(evaluator, in_order=options.workers == 1 or evaluator.capacity <= 2)
             run = Run(path)
-            if experiment.confirm and (
-                trials := trials_to_confirm(
-                    run.rows(), experiment.objectives, experiment.confirm.neighbours
-                )
-            ):
-                with opener(setup.confirming_farm) as evaluator:
-                    confirm(run, trials, evaluator, journal, progress)
+            if trials := _to_confirm(study, run):
+                with opener(study.confirming_farm, trials.values()) as evaluator:
+                    confirm(run, list(trials), evaluator, journal, progress)
         except BaseException:
             with contextlib.suppress(OSError):  # a full disk must not hide why the run stopped
                 journal.refresh_views(force=True)
@@ -125,37 +115,45 @@ def search(
     return Finished(run, reason)
 
 
-def _with_recipes(
-    setup: Setup, folder: RunFolder, progress: Progress
-) -> tuple[Setup, dict[str, bytes]]:
-    """Returns the setup with its recipes scored, and their models by label."""
-    if setup.evaluation is None:
-        return setup, {ORIGINAL: setup.model.data}
-    resumed = check_folder(folder, setup.manifest)  # before the slow part
-    scored = setup.evaluation.scored(
-        folder, resumed.recipes if resumed else (), setup.experiment.trades_accuracy, progress.say
-    )
-    manifest = setup.manifest.model_copy(update={"recipes": tuple(recipe for recipe, _ in scored)})
-    return replace(setup, manifest=manifest), {recipe.label: model for recipe, model in scored}
+def _remarks(study: Study) -> Iterator[str]:
+    yield from study.notes
+    for source in (model.source for model in study.models):
+        whose = f"{source.name}: " * (len(study.models) > 1)
+        yield from (whose + remark for remark in (*source.notes, *source.remarks))
+
+
+def _to_confirm(study: Study, run: Run) -> dict[int, TrackKey]:
+    """Returns the trials to measure, of those chips for which the farm has a board."""
+    if not (options := study.experiment.confirm):
+        return {}
+    rows = run.rows()
+    trials = trials_to_confirm(rows, run.contents.objectives, options.neighbours)
+    chosen = (rows[trial] for trial in trials if rows[trial]["board"] in study.confirmable)
+    return {row["trial"]: TrackKey(row["candidate"], row["recipe"]) for row in chosen}
 
 
 def _start(
-    tracks: Mapping[str, Track], folder: RunFolder, records: Sequence[Record], earlier: Run | None
+    agenda: Agenda, folder: RunFolder, records: Sequence[Record], earlier: Run | None
 ) -> Proposers:
-    proposers = {}
-    for label, track in tracks.items():
+    proposers, keys = {}, [agenda.contents.track_of(record) for record in records]
+    # One chip's tracks take their turns together, which spares Renode many restarts.
+    for key, track in sorted(
+        agenda.tracks.items(), key=lambda each: each[1].setup.target.board.name
+    ):
         setup = track.setup
         proposer = make_proposer(setup, partial(codegen.generate, notes=setup.model.notes))
-        own = [record for record in records if record.recipe == label]
+        own = [record for record, its in zip(records, keys, strict=True) if its == key]
         starting_points.resume(proposer, folder, setup.manifest, own)
-        if label == ORIGINAL and earlier:
-            starting_points.start_from(proposer, earlier)
-        elif label == ORIGINAL:
+        if key.recipe == ORIGINAL and earlier:
+            if old := starting_points.counterpart(earlier, setup.manifest):
+                starting_points.start_from(proposer, earlier, old)
+        elif key.recipe == ORIGINAL and not agenda.study.is_choice:
             starting_points.enqueue_standard_builds(proposer)
         for params in track.planned:
             proposer.enqueue("planned", params)
-        proposers[label] = proposer
-    return Proposers(proposers, records)
+        proposers[key] = proposer
+    past = zip(keys, (record.origin for record in records), strict=True)
+    return Proposers(proposers, agenda.offers, past)
 
 
 def make_proposer(setup: Setup, generate: Callable[[codegen.Plan], dict[str, str]]) -> Proposer:

@@ -7,20 +7,21 @@ from codegen.config import Config
 from codegen.errors import ConfigError
 from dse.errors import InputError
 from dse.results.export import Layout
-from dse.results.export.architecture import first_difference
+from dse.results.export.architecture import architecture_of, first_difference
 from dse.results.run import Run
 from dse.results.runs.folder import RunFolder
-from dse.results.runs.leaderboard import front_of, rows_of
+from dse.results.runs.leaderboard import Row, front_of, row_of
 from dse.results.runs.records import ORIGINAL, Baseline, Manifest, Record
 from dse.search_spaces.choices import with_todays_variants
 from dse.search_spaces.draft import Draft
+from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.guided import GuidedSampler
 from dse.search_spaces.prediction import setting_of
 from dse.search_spaces.space import Space
-from dse.study.journal import scaled_layer_cycles
 from dse.study.proposer import MEMORY, Proposer
-from dse.study.writer import build_values, constraint_values
+from dse.study.values import build_values, constraint_values, scaled_layer_cycles
 
+_ALIKE = ("board", "clock_hz", "model_sha256")
 _STANDARD_BUILDS = {
     "baseline": Config(n_patches=1, split_index=0, inplace=False, streams="none"),
     "tinyengine": Config(n_patches=2, split_index=5, inplace=True, streams="none"),
@@ -47,7 +48,7 @@ def resume(
     proposer: Proposer, folder: RunFolder, manifest: Manifest, records: Sequence[Record]
 ) -> None:
     searched = [record for record in records if record.confirms is None]
-    on_front = {row["trial"] for row in rows_of(searched, manifest) if row["pareto"]}
+    on_front = {row["trial"] for row in _own_front(searched, manifest)}
     for position, record in enumerate(searched):
         proposer.mark_built(record.config_key, record.code_key)
         recent = record.trial in on_front or position >= len(searched) - MEMORY
@@ -70,23 +71,40 @@ def resume(
             )
 
 
-def check_start(earlier: Run, manifest: Manifest) -> None:
-    if difference := first_difference(earlier.manifest.architecture, manifest.architecture):
+def check_start(earlier: Run, models: Sequence[bytes]) -> None:
+    differences = [
+        first_difference(old.architecture, architecture_of(model))
+        for model in models
+        for old in earlier.contents.candidates
+    ]
+    if all(differences):
         raise InputError(
-            f"--from {earlier.path}: that run tuned another architecture: {difference}. "
+            f"--from {earlier.path}: that run tuned another architecture: {differences[0]}. "
             "Run without --from."
         )
 
 
-def start_from(proposer: Proposer, earlier: Run) -> None:
-    """Take over another run's front and, for the guided sampler, its layer times."""
-    space, sampler, manifest = proposer.space, proposer.sampler, earlier.manifest
+def counterpart(earlier: Run, new: Manifest) -> Manifest | None:
+    """Returns the earlier candidate of the same architecture that is most like the new one."""
+
+    def likeness(old: Manifest) -> tuple[bool, ...]:
+        return tuple(getattr(old.identity, key) == getattr(new.identity, key) for key in _ALIKE)
+
+    candidates = earlier.contents.candidates
+    same = (old for old in candidates if not first_difference(old.architecture, new.architecture))
+    return max(same, key=likeness, default=None)
+
+
+def start_from(proposer: Proposer, earlier: Run, manifest: Manifest) -> None:
+    """Take over an earlier candidate's front and, for the guided sampler, its layer times."""
+    space, sampler = proposer.space, proposer.sampler
     records = [
         record
         for record in earlier.folder.read_records()
-        if record.outcome == "exact" and record.recipe == ORIGINAL
+        if record.outcome == "exact"
+        and earlier.contents.track_of(record) == (manifest.key, ORIGINAL)
     ]
-    front = front_of(rows_of(records, manifest), manifest.identity.objectives)
+    front = _own_front(records, manifest)
     details = filter(None, (earlier.folder.surviving_detail(row["trial"]) for row in front))
     configs = [detail.config for detail in details]
     points = [space.encode(with_todays_variants(config)) for config in configs]
@@ -107,6 +125,11 @@ def start_from(proposer: Proposer, earlier: Run) -> None:
                 cycles,
             )
     sampler.offer(filter(None, map(sampler.predictor.point, points)))
+
+
+def _own_front(records: Sequence[Record], manifest: Manifest) -> list[Row]:
+    objectives = Objectives(manifest.identity.objectives).of_builds()
+    return front_of([row_of(record, manifest) for record in records], objectives.names)
 
 
 def _plan_standard(space: Space, standard: Config) -> codegen.Plan | None:

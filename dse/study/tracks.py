@@ -1,16 +1,17 @@
-"""A search has a track for each recipe. Accuracy is fixed along one, so samplers never see it."""
+"""A track is the search of one candidate with one recipe. Only its builds differ along it."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import codegen
 from dse.errors import InputError, NoResultError
-from dse.results.runs.records import ORIGINAL, Record
+from dse.results.runs.records import ORIGINAL, TrackKey
 from dse.search_spaces.draft import Draft
 from dse.search_spaces.space import Params
+from dse.study.estimates import Estimate
 from dse.study.proposer import Proposal, Proposer
-from dse.study.reach import planned_builds
+from dse.study.reach import planned_builds, planned_within
 from dse.study.setup import Setup, for_recipe
 
 _OUT_OF_TURN = ("baseline", "tinyengine", "confirm")  # they find no front
@@ -23,17 +24,17 @@ class Track:
 
 
 def open_tracks(
-    setup: Setup, models: Mapping[str, bytes], say: Callable[[str], None]
-) -> dict[str, Track]:
-    """Returns the recipes that can meet the limits, by label.
+    setup: Setup, labels: Sequence[str], models: Mapping[str, bytes], say: Callable[[str], None]
+) -> dict[TrackKey, Track]:
+    """Returns those of a candidate's recipes that can meet the limits.
 
     If none can, it raises the last refusal.
     """
     tracks, refusal = {}, None
-    for label in _worth_searching(setup, say):
+    for label in labels:
         try:
             own = for_recipe(setup, label, models[label])
-            tracks[label] = Track(own, planned_builds(own.space))
+            tracks[TrackKey(setup.manifest.key, label)] = Track(own, planned_builds(own.space))
         except (NoResultError, codegen.ConfigError) as error:
             if label == ORIGINAL and isinstance(error, InputError):
                 raise
@@ -46,7 +47,8 @@ def open_tracks(
     return tracks
 
 
-def _worth_searching(setup: Setup, say: Callable[[str], None]) -> list[str]:
+def worth_searching(setup: Setup, say: Callable[[str], None]) -> list[str]:
+    """Returns the recipes to search for a candidate that has no rivals."""
     experiment, recipes, space = setup.experiment, setup.manifest.recipes, setup.space
     if not experiment.trades_accuracy:
         return [ORIGINAL]
@@ -66,24 +68,48 @@ def _worth_searching(setup: Setup, say: Callable[[str], None]) -> list[str]:
 
 
 class Proposers:
-    """Asks the tracks in turn, once each one's enqueued builds are under way."""
+    """Asks for the builds that are expected on the front, and then asks the tracks in turn."""
 
-    def __init__(self, proposers: Mapping[str, Proposer], records: Sequence[Record]) -> None:
+    def __init__(
+        self,
+        proposers: Mapping[TrackKey, Proposer],
+        offers: Iterable[tuple[TrackKey, Estimate | None]],
+        past: Iterable[tuple[TrackKey, str]],
+    ) -> None:
+        """`past` has the track and the origin of each finished trial."""
         self._proposers = proposers
-        self._trials = Counter(r.recipe for r in records if r.origin not in _OUT_OF_TURN)
+        self._offers = deque(offer for offer in offers if offer[0] in proposers)
+        self._trials = Counter(key for key, origin in past if origin not in _OUT_OF_TURN)
 
-    def __getitem__(self, label: str) -> Proposer:
-        return self._proposers[label]
+    def __getitem__(self, key: TrackKey) -> Proposer:
+        return self._proposers[key]
 
-    def ask(self) -> tuple[str, Proposal] | None:
-        def turn(label: str) -> int:
-            return -1 if self[label].has_new_builds_enqueued() else self._trials[label]
+    def ask(self, leaders: Collection[str] = ()) -> tuple[TrackKey, Proposal] | None:
+        """`leaders` are the candidates on the front, whose builds are the ones worth tuning."""
+        if asked := self._next_offer() or self._next_in_turn(leaders):
+            self._trials[asked[0]] += asked[1].origin not in _OUT_OF_TURN
+        return asked
 
-        while going := [label for label in self._proposers if not self[label].end_reason]:
-            label = min(going, key=turn) if len(going) > 1 else going[0]
-            if proposal := self[label].ask():
-                self._trials[label] += proposal.origin not in _OUT_OF_TURN
-                return label, proposal
+    def _next_offer(self) -> tuple[TrackKey, Proposal] | None:
+        while self._offers:
+            key, within = self._offers.popleft()
+            proposer = self[key]
+            sizes = (within.sram_bytes, within.flash_bytes) if within else ()
+            params = planned_within(proposer.space, *sizes)
+            if params is not None and (proposal := proposer.propose("planned", params)):
+                return key, proposal
+        return None
+
+    def _next_in_turn(self, leaders: Collection[str]) -> tuple[TrackKey, Proposal] | None:
+        def turn(key: TrackKey) -> tuple[int, int]:
+            if self[key].has_new_builds_enqueued():
+                return -1, 0
+            return key.candidate not in leaders, self._trials[key]
+
+        while going := [key for key in self._proposers if not self[key].end_reason]:
+            key = min(going, key=turn) if len(going) > 1 else going[0]
+            if proposal := self[key].ask():
+                return key, proposal
         return None
 
     @property
@@ -91,7 +117,8 @@ class Proposers:
         reasons = [proposer.end_reason for proposer in self._proposers.values()]
         if not all(reasons):
             return None
-        return reasons[0] if len(reasons) == 1 else "no recipe has a new point that can fit"
+        kind = "candidate" if len({key.candidate for key in self._proposers}) > 1 else "recipe"
+        return reasons[0] if len(reasons) == 1 else f"no {kind} has a new point that can fit"
 
     @property
     def nearest_unfit(self) -> list[Draft]:

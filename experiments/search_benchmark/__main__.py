@@ -8,8 +8,8 @@ import typer
 
 from experiments import figures
 from experiments.figures.markdown import table
-from experiments.search_benchmark import quality, speed
-from experiments.search_benchmark.replay import layer_times, setup_for
+from experiments.search_benchmark import choice, quality, speed
+from experiments.search_benchmark.replay import layer_times, setup_of, study_of
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 Work = Annotated[Path, typer.Option(help="Keeps recorded layer times between calls.")]
@@ -34,9 +34,15 @@ def compare_samplers(
 ) -> None:
     """The share of the reference hypervolume that each sampler reaches: the seeds' median."""
     for model in models:
-        setup = setup_for(model)
+        setup = setup_of(study_of(model))
         rows = quality.compare(setup, layer_times(setup, work), seeds, blind_trials)
         _show("search quality", dict(rows), record)
+
+
+@app.command("choice")
+def compare_with_everything(experiment: Path, out: Out = None, record: Record = False) -> None:
+    """A real study of several candidates, against building every one of them."""
+    _show("search choice", choice.compare(experiment, out), record)
 
 
 @app.command()

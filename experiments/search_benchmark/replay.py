@@ -10,19 +10,25 @@ from typing import Any
 import codegen
 import hil
 from codegen.errors import ConfigError
+from dse.results.runs.records import TrackKey
 from dse.search_spaces.draft import Draft
+from dse.study.candidates import Study, prepare
 from dse.study.evaluator import Result
 from dse.study.experiment import load_experiment
-from dse.study.journal import scaled_layer_cycles
-from dse.study.setup import Setup, prepare
+from dse.study.setup import Setup, set_up
+from dse.study.values import scaled_layer_cycles
 from dse_base.files import write_atomically
 
 Factor = Callable[[int, str, str], float]  # a layer's true cycles over its predicted ones
 
 
-def setup_for(model: str, *, cflags: Sequence[str] = (), **search: Any) -> Setup:
+def study_of(model: str, *, cflags: Sequence[str] = (), **search: Any) -> Study:
     experiment = {"model": model, "search": search, "toolchain": {"cflags": cflags}}
     return prepare(load_experiment(experiment))
+
+
+def setup_of(study: Study) -> Setup:
+    return set_up(study, study.candidates[0])
 
 
 def layer_times(setup: Setup, work: Path) -> Factor:
@@ -62,7 +68,7 @@ class ReplayBoard:
         self._waiting: list[tuple[int, codegen.Plan]] = []
         self._tickets = 0
 
-    def submit(self, plan: codegen.Plan, sources: Mapping[str, str], recipe: str) -> int:
+    def submit(self, plan: codegen.Plan, sources: Mapping[str, str], track: TrackKey) -> int:
         self._tickets += 1
         self._waiting.append((self._tickets, plan))
         return self._tickets
@@ -84,7 +90,7 @@ class ReplayBoard:
 def _record(setup: Setup) -> dict[str, float]:
     factors: dict[str, float] = {}
     # The largest variants of every layer at once need not fit a real chip.
-    roomy = prepare(setup.experiment.model_copy(update={"board": "virtual-m4"}))
+    roomy = setup_of(prepare(setup.experiment.model_copy(update={"board": ("virtual-m4",)})))
     with hil.Bench(roomy.target) as bench:
         for plan in _covering_plans(roomy):
             keys = [f"{layer.index} {layer.variant} {layer.mode}" for layer in plan.layers]

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 import codegen
 import hil
 from dse.results.runs.leaderboard import Row
+from dse.study.candidates import Study
 from dse.study.progress import Progress, Status
 from dse.study.proposer import Proposal, Proposer
 from dse.study.runner import search
-from dse.study.setup import Setup
 from experiments.figures import Section
-from experiments.search_benchmark.replay import ReplayBoard, distorted, setup_for
+from experiments.search_benchmark.replay import ReplayBoard, distorted, setup_of, study_of
 
 
 def clocks() -> NDArray[np.float64]:
@@ -46,9 +46,9 @@ class Stopwatch(Progress):
 
 def throughput(model: str, trials: int, out: Path | None) -> Section:
     cold = _cold_trial(model)
-    setup, watch = _uncached_setup(model, trials), Stopwatch()
+    study, watch = _uncached_study(model, trials), Stopwatch()
     with TemporaryDirectory() as folder:
-        search(setup, out or Path(folder) / "run", watch)
+        search(study, out or Path(folder) / "run", watch)
     half = len(watch.laps) // 2
     warm = (watch.laps[-1] - watch.laps[half]) / len(watch.laps[half + 1 :])
     whole, driver = watch.laps[-1] - watch.laps[0], watch.driver[-1] - watch.driver[0]
@@ -71,7 +71,7 @@ def throughput(model: str, trials: int, out: Path | None) -> Section:
 
 def _cold_trial(model: str) -> NDArray[np.float64]:
     """A full build and a fresh Renode, with the machine to itself and no Ray to start."""
-    setup = _uncached_setup(model, 1)
+    setup = setup_of(_uncached_study(model, 1))
     plan, started = codegen.plan(setup.model.graph), clocks()
     with hil.Bench(setup.target) as bench:
         if error := bench.run(setup.check.job(plan)).error:
@@ -79,15 +79,15 @@ def _cold_trial(model: str) -> NDArray[np.float64]:
         return clocks() - started
 
 
-def _uncached_setup(model: str, trials: int) -> Setup:
+def _uncached_study(model: str, trials: int) -> Study:
     """A flag that no earlier build had misses the object cache, and leaves the user's alone."""
-    return setup_for(model, cflags=[f"-DBENCHMARK_{uuid.uuid4().hex}"], trials=trials)
+    return study_of(model, cflags=[f"-DBENCHMARK_{uuid.uuid4().hex}"], trials=trials)
 
 
 def scale(model: str, trials: int, sampler: str) -> Section:
     """CPU time and disk for each trial, over the twentieth of the run that ends there."""
-    setup = setup_for(model, trials=trials, sampler=sampler)
-    board = ReplayBoard(distorted(lambda *_: 1.0, seed=0), setup.target.clock_hz)
+    study = study_of(model, trials=trials, sampler=sampler)
+    board = ReplayBoard(distorted(lambda *_: 1.0, seed=0), study.candidates[0].platform.clock_hz)
     window, proposing, ask = max(trials // 20, 1), 0.0, Proposer.ask
     totals: dict[int, NDArray[np.float64]] = {}
     memory: dict[int, int] = {}
@@ -107,7 +107,7 @@ def scale(model: str, trials: int, sampler: str) -> Section:
                 memory[status.done] = psutil.Process().memory_info().rss >> 20
 
     with TemporaryDirectory() as folder, patch.object(Proposer, "ask", timed_ask):
-        search(setup, Path(folder) / "run", Meter(), open_evaluator=lambda _: nullcontext(board))
+        search(study, Path(folder) / "run", Meter(), open_evaluator=lambda *_: nullcontext(board))
     rows = {}
     for key, end in (("early", 2 * window), ("late", max(totals))):
         proposal, work, disk = ((totals[end] - totals[end - window]) / window).tolist()

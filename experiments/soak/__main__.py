@@ -17,7 +17,7 @@ import codegen
 import hil
 from dse import load_run
 from dse.models.make import Network
-from dse.results.runs.records import Record
+from dse.results.runs.records import ORIGINAL, Record
 from dse.verify import Check
 from experiments import figures
 from experiments.soak.commands import SoakError, adopt_orphans, end_survivors
@@ -102,7 +102,8 @@ def differ_without_faults(
     calm = SETTINGS | {"boards": [fake.farm_entry() for fake in shelf]}
     (folder / "calm.yaml").write_text(json.dumps(calm))
     run = load_run(folder / "run")
-    check, target = Check(run.model.data), hil.BuildTarget(boards.load(BOARD), hil.Toolchain.find())
+    model = run.model_of(ORIGINAL, run.contents.first)
+    check, target = Check(model.data), hil.BuildTarget(boards.load(BOARD), hil.Toolchain.find())
     waiting = [record for record in records if record.outcome == "exact"]
     flying: dict[int, Record] = {}
     differing = []
@@ -110,7 +111,7 @@ def differ_without_faults(
         while waiting or flying:
             while waiting and len(flying) < pool.capacity:
                 record = waiting.pop()
-                plan = codegen.plan(run.model.graph, run.folder.read_detail(record.trial).config)
+                plan = codegen.plan(model.graph, run.folder.read_detail(record.trial).config)
                 flying[pool.submit(check.job(plan))] = record
             for ticket, again in pool.wait():
                 record = flying.pop(ticket)

@@ -6,12 +6,20 @@ from functools import cache
 
 import hil
 from dse.models.make import Network
+from dse.results.runs.leaderboard import COLUMNS
+from dse.study.candidates import prepare
 from dse.study.evaluator import Result
 from dse.study.experiment import load_experiment
 from dse.study.progress import Progress
 from dse.study.runner import search
-from dse.study.setup import prepare
 
+PLAIN_ROW = dict.fromkeys(COLUMNS) | {
+    "state": "ok",
+    "timing": "modelled",
+    "recipe": "original",
+    "sram_bytes": 1000,
+    "flash_bytes": 1000,
+}
 SIX_POINTS = {
     "n_patches": [1, 2, 3],
     "split_index": 2,
@@ -62,7 +70,7 @@ class SimulatedBoard:
         self.trouble, self.timing, self.newest_first = trouble or {}, timing, newest_first
         self.plans, self.sources, self._waiting = [], [], []
 
-    def submit(self, plan, sources, recipe):
+    def submit(self, plan, sources, track):
         self.plans.append(plan)
         self.sources.append(dict(sources))
         self._waiting.append(len(self.plans) - 1)
@@ -101,5 +109,5 @@ def simulate(folder, updates=None, *, board=None, farm=None, model=None, start_f
         folder / "run",
         Progress(),
         start_from,
-        lambda farm_file: nullcontext(farm if farm_file else board),
+        lambda farm_file, tracks: nullcontext(farm if farm_file else board),
     )

@@ -33,9 +33,8 @@ def test_a_run_has_every_figure_and_choice(second, name, capsys):
     assert_holds(released["rows"], json.loads(capsys.readouterr().out))
     trials = range(len(released["rows"]))
     assert_holds(released["configs"], [run.config(n).to_dict() for n in trials])
-    assert_holds(
-        json.loads((run.path / "run.json").read_text()), run.manifest.model_dump(mode="json")
-    )
+    described = json.loads((run.path / "run.json").read_text())
+    assert_holds(described, {"format": 1} | run.contents.first.model_dump(mode="json"))
     assert len(run.study().trials) == len(trials)
     assert run.report().is_file()
 

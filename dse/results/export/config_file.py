@@ -1,7 +1,7 @@
 """`config.yaml`: a Config, with what it was made for and what it took."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,8 @@ def dump_config(library: Library, file: str) -> str:
         on_one_line = CommentedSeq(config["streams"])
         on_one_line.fa.set_flow_style()
         config["streams"] = on_one_line
-    figures = {key: value for key, value in asdict(library.figures).items() if value is not None}
+    known = vars(library.figures) | {"draw": None, "life": None}
+    figures = {key: value for key, value in known.items() if value is not None}
     values = {
         "format": FORMAT,
         "name": library.name,

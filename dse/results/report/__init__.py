@@ -8,8 +8,8 @@ from dse_base.files import write_atomically
 
 
 def write_views(folder: RunFolder, *, running: bool = False) -> None:
-    manifest = folder.read_manifest()
-    rows = rows_of(folder.read_records(), manifest)
+    contents, records = folder.read()
+    rows = rows_of(records, contents)
     write_atomically(folder.leaderboard, csv_of(rows))
-    write_atomically(folder.report, render_page(folder, manifest, rows, running=running))
-    write_atomically(folder.picture, draw_front(manifest, rows))
+    write_atomically(folder.report, render_page(folder, contents, rows, running=running))
+    write_atomically(folder.picture, draw_front(contents, rows))

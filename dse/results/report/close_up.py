@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dse.results.runs.leaderboard import EXACT, Row, knee
+from dse.results.runs.choosing import knee
+from dse.results.runs.leaderboard import EXACT, Row
 
 _REACH = {"sram_bytes": 1.5, "latency_ms": 1.25}  # from the knee
 _LEAST_ZOOM = 3

@@ -8,7 +8,7 @@ from codegen.graph import operator_label, operator_phrase
 from dse.results.export import Layout
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.leaderboard import EXACT, Row
-from dse.results.runs.records import Manifest
+from dse.results.runs.records import Contents
 from dse.search_spaces.choices import format_ranges
 from dse.tables import shape_text
 
@@ -18,7 +18,7 @@ Build = dict[str, Any]
 
 
 def trial_details(
-    folder: RunFolder, manifest: Manifest, rows: Sequence[Row]
+    folder: RunFolder, contents: Contents, rows: Sequence[Row]
 ) -> dict[int, Build | None]:
     """Return the builds by trial, with None for a trial whose file is lost."""
     exact = [row for row in reversed(rows) if row["state"] in EXACT]
@@ -30,7 +30,7 @@ def trial_details(
         if detail is None:
             details[row["trial"]] = None
             continue
-        layout, recipe = detail.layout, manifest.recipe(row["recipe"])
+        layout, recipe = detail.layout, contents.of(row["candidate"]).recipe(row["recipe"])
         cycle_ms = row["latency_ms"] / (sum(detail.layer_cycles) or 1)
         details[row["trial"]] = describe_build(
             detail.config, layout, recipe.int4 if recipe else ()

@@ -9,36 +9,42 @@ from typing import Any
 import numpy as np
 from plotly.offline import get_plotlyjs
 
+from dse.objectives import OBJECTIVES, USUAL, Objective
 from dse.results.export.lifecycle import BUFFER_COLOURS
 from dse.results.report.baseline import find_baseline
 from dse.results.report.close_up import close_up
 from dse.results.report.details import Build, describe_build, trial_details
 from dse.results.report.glossary import CHOICES, explain_kernel
-from dse.results.runs.captions import caption, caveats
+from dse.results.report.marks import PALETTE
+from dse.results.report.overview import axes_of, colouring_of
+from dse.results.runs.captions import CAUSES, caption, caveats
+from dse.results.runs.choosing import balanced, best_timed, headroom_for, knee
 from dse.results.runs.folder import RunFolder
-from dse.results.runs.leaderboard import EXACT, Row, confirmations, front_of, headroom_for, knee
-from dse.results.runs.records import Manifest
-from dse.search_spaces.fronts import hypervolume, non_dominated
+from dse.results.runs.leaderboard import EXACT, Row, confirmations, front_of
+from dse.results.runs.records import Contents, Manifest
+from dse.search_spaces.fronts import Objectives, hypervolume, reference_of
 from dse_base.templates import package_templates
 
 _MOST_STEPS = 200  # of the progress curve
 
 
 def render_page(
-    folder: RunFolder, manifest: Manifest, rows: Sequence[Row], *, running: bool
+    folder: RunFolder, contents: Contents, rows: Sequence[Row], *, running: bool
 ) -> str:
-    front = front_of(rows, manifest.identity.objectives)
-    ranked = [r for r in rows if r["state"] == "ok" and r["timing"] == front[0]["timing"]]
-    window = close_up(rows, front)
-    details = trial_details(folder, manifest, rows)
-    baseline = _baseline(manifest, rows, details)
+    manifest, objectives, of_builds = contents.first, contents.objectives, contents.compares_builds
+    front = front_of(rows, objectives)
+    ranked = [row for row in best_timed(rows) if row["state"] == "ok"]
+    window = close_up(rows, front) if of_builds else None
+    details = trial_details(folder, contents, rows)
+    baseline = _baseline(manifest, rows, details) if of_builds else None
+    across, upright, *_ = reversed(axes_of(contents)[:2]) if of_builds else axes_of(contents)
     builds = filter(None, [*details.values(), baseline and baseline["build"]])
     kernels = sorted({kernel for build in builds for *_, kernel, _ in build["layers"]})
     lost = ", ".join(str(trial) for trial in sorted(details) if not details[trial])
     damage = f"Missing or damaged in trials/, so not to be exported: {lost}."
     data = {
         "rows": rows,
-        "knee": knee(ranked)["trial"] if ranked else None,
+        "knee": knee(ranked, objectives)["trial"] if ranked else None,
         "details": details,
         "baseline": baseline,
         "knobs": CHOICES,
@@ -46,19 +52,26 @@ def render_page(
         "close_up": window and window._asdict(),
         "limits": dict(manifest.limits),
         "recipes": [recipe.model_dump() for recipe in manifest.recipes],
-        "headroom": {r["timing"]: headroom_for(r) for r in rows if r["state"] in EXACT},
+        "headroom": [headroom_for(row) for row in rows],
+        "objectives": objectives,
+        "balanced": balanced(objectives),
+        "figures": [_figure(each) for each in OBJECTIVES.values() if _is_shown(each, rows)],
+        "axes": {"x": across.column, "y": upright.column, "colour": colouring_of(rows)},
+        "choice": contents.is_choice,
+        "absent": [dict(each) | {"cause": CAUSES[each.cause]} for each in contents.absent],
+        "palette": PALETTE,
         "timing": manifest.identity.timing,
-        "stepped": "flash" not in manifest.identity.objectives,
-        "progress": _progress(manifest, rows),
+        "stepped": of_builds and objectives == USUAL,
+        "progress": _progress(contents, rows),
         "colours": BUFFER_COLOURS,
         "page": folder.report.name,
     }
     templates = package_templates("dse.results.report")
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("report.html.j2").render(
-        title=manifest.model_name,
-        caption=caption(manifest),
-        caveats=caveats(manifest, front) + [damage] * bool(lost),
+        title=", ".join(dict.fromkeys(each.model_name for each in contents.candidates)),
+        caption=caption(contents),
+        caveats=caveats(contents.candidates, front) + [damage] * bool(lost),
         running=running,
         written=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
         trials=len(rows),
@@ -69,6 +82,21 @@ def render_page(
         data=data,
         plotly=get_plotlyjs(),
     )
+
+
+def _is_shown(objective: Objective, rows: Sequence[Row]) -> bool:
+    return objective.of_build or any(row[objective.column] is not None for row in rows)
+
+
+def _figure(objective: Objective) -> dict[str, Any]:
+    quantity = objective.quantity
+    return {
+        **{key: getattr(objective, key) for key in ("name", "label", "column", "example", "scale")},
+        "sign": 1 if objective.direction == "minimize" else -1,
+        "quantity": quantity.name,
+        "unit": quantity.unit,
+        "per_limit": quantity.per_limit,
+    }
 
 
 def _baseline(
@@ -83,13 +111,13 @@ def _baseline(
     return asdict(point) | {"label": point.label, "build": build}
 
 
-def _progress(manifest: Manifest, rows: Sequence[Row]) -> list[tuple[int, float]]:
-    """The latency/SRAM hypervolume as trials came in, as a share of today's."""
-    ranked = [r for r in rows if r["state"] == "ok" and r["timing"] == manifest.identity.timing]
+def _progress(contents: Contents, rows: Sequence[Row]) -> list[tuple[int, float]]:
+    """The hypervolume as trials came in, as a share of today's."""
+    ranked = [row for row in rows if row["state"] == "ok" and row["confirms"] is None]
     if not ranked:
         return []
-    points = np.array([(row["cycles"], row["sram_bytes"]) for row in ranked], dtype=np.float64)
-    reference = points[non_dominated(points)].max(axis=0) * 1.1
+    points = Objectives(contents.objectives).costs(ranked)
+    reference = reference_of(points)
     final = hypervolume(points, reference)
     counts = np.unique(np.geomspace(1, len(points), _MOST_STEPS).round().astype(int))
     return [

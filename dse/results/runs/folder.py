@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 
 from dse.errors import InputError
-from dse.results.runs.records import FORMAT, Detail, Manifest, Record, Scored
+from dse.results.runs.records import FORMAT, Contents, Detail, Record, Scored
 from dse_base.files import remove_partial_files, write_atomically
 from dse_base.validation import check_format
 
@@ -44,13 +44,23 @@ class RunFolder:
         return self.manifest, self.experiment, self.model, self.study, *views
 
     def remove_partial_files(self) -> None:
-        for folder in (self.path, self._trials, self.path / "code", self.path / "models"):
+        models = self.path / "models"
+        for folder in (self.path, self._trials, self.path / "code", models, *models.glob("*/")):
             remove_partial_files(folder)
 
     def log(self, trial: int) -> Path:
         return self._trials / f"{trial}.log"
 
-    def read_manifest(self) -> Manifest:
+    def read(self) -> tuple[Contents, list[Record]]:
+        """A resume adds a candidate before its trials, so the trials are read first."""
+        self.read_contents()
+        records, contents = self.read_records(), self.read_contents()
+        known = {"", *(manifest.key for manifest in contents.candidates)}
+        if any(record.candidate not in known for record in records):
+            raise _damage(self.manifest)
+        return contents, records
+
+    def read_contents(self) -> Contents:
         if not self.manifest.is_file():
             inside = sorted(self.path.glob("*/run.json")) if self.path.is_dir() else []
             cure = "Give the folder that `dse run` wrote, such as runs/vww."
@@ -61,7 +71,7 @@ class RunFolder:
         with _undamaged(self.manifest):
             values = dict(json.loads(self.manifest.read_bytes()))
             check_format(values, FORMAT, self.path)
-            return Manifest.model_validate(values)
+            return Contents.read(values)
 
     def read_records(self) -> list[Record]:
         """Every finished trial, also while a run is adding more."""
@@ -101,6 +111,10 @@ class RunFolder:
     def _has_traces_of_trials(self) -> bool:
         listed = self.leaderboard.read_bytes() if self.leaderboard.is_file() else b""
         return self._trials.is_dir() or len(listed.strip().splitlines()) > 1
+
+    def listed_model(self, sha256: str, name: str) -> Path:
+        """Returns where one of several models is kept. The file's name is the model's."""
+        return self.path / "models" / sha256[:16] / f"{name}.tflite"
 
     def model_of(self, recipe: Scored) -> Path:
         return self.path / "models" / f"{recipe.model_sha256[:16]}.tflite"

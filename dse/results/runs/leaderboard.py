@@ -1,4 +1,4 @@
-"""The leaderboard, a view of the study, and choosing a row of it."""
+"""The leaderboard, which is a view of the study."""
 
 import json
 from collections.abc import Sequence
@@ -7,13 +7,10 @@ from typing import Any
 import pandas as pd
 
 from codegen.config import Config
-from dse.errors import NoResultError
-from dse.limits import Limits, tightness, wanted_headroom
+from dse.energy import energy_figures
 from dse.objectives import OBJECTIVES
-from dse.results.runs.records import ORIGINAL, Manifest, Record
+from dse.results.runs.records import Contents, Manifest, Record
 from dse.search_spaces.fronts import Objectives, non_dominated
-from dse.tables import timing_text
-from dse_base.units import format_size
 
 _USUAL_CELLS = Config().cells()
 # Each column's type. Capitalised integers can be missing, as they are for a failed trial.
@@ -48,6 +45,14 @@ COLUMNS = {
     "no_wait_states": "bool",
     "accuracy": "float64",
     "recipe": "str",
+    "model": "str",
+    "energy_uj": "float64",
+    "energy_error": "float64",
+    "mean_power_uw": "float64",
+    "idle_share": "float64",
+    "battery_days": "float64",
+    "price": "float64",
+    "candidate": "str",
 } | {objective.column: objective.quantity.column_type for objective in OBJECTIVES.values()}
 EXACT = ("ok", "over_limit")
 
@@ -57,14 +62,17 @@ Row = dict[str, Any]
 def row_of(record: Record, manifest: Manifest) -> Row:
     """A trial as today's limits judge it, not yet compared with the others."""
     identity, modelled = manifest.identity, record.timing == "modelled"
-    recipe = manifest.recipe(record.recipe)
+    recipe, draw = manifest.recipe(record.recipe), manifest.draw
+    latency_ms = record.cycles and round(record.cycles / identity.clock_hz * 1000, 6)
+    energy_uj = draw.microjoules(record.cycles) if draw and record.cycles else None
+    life = manifest.power.life(energy_uj, latency_ms or 0, identity.input.period)
     row = (
         _USUAL_CELLS
         | record.model_dump()
         | {
             "state": record.outcome,
             "pareto": False,
-            "latency_ms": record.cycles and round(record.cycles / identity.clock_hz * 1000, 6),
+            "latency_ms": latency_ms,
             "input_delivery": identity.input.delivery,
             "input_type": identity.input.type,
             "board": identity.board,
@@ -72,8 +80,10 @@ def row_of(record: Record, manifest: Manifest) -> Row:
             "compiler": identity.compiler,
             "cflags": " ".join(identity.cflags),
             "accuracy": recipe and recipe.accuracy,
-            "energy_uj": None,
-            "price": None,
+            "model": manifest.model_name,
+            "candidate": manifest.key,
+            **energy_figures(energy_uj, draw, life),
+            "price": manifest.price,
             "rough": modelled and manifest.rough,
             "no_wait_states": modelled and not identity.has_wait_states,
         }
@@ -91,13 +101,13 @@ def front_of(rows: Sequence[Row], objectives: Sequence[str]) -> list[Row]:
         ranked = [row for row in rows if row["state"] == "ok" and row["timing"] == timing]
         points = Objectives(objectives).costs(ranked)
         best = [row for row, kept in zip(ranked, non_dominated(points), strict=True) if kept]
-        front += sorted(best, key=_speed)
+        front += sorted(best, key=speed)
     return front
 
 
-def rows_of(records: Sequence[Record], manifest: Manifest) -> list[Row]:
-    rows = [row_of(record, manifest) for record in records]
-    for row in front_of(rows, manifest.identity.objectives):
+def rows_of(records: Sequence[Record], contents: Contents) -> list[Row]:
+    rows = [row_of(record, contents.of(record.candidate)) for record in records]
+    for row in front_of(rows, contents.objectives):
         row["pareto"] = True
     return rows
 
@@ -118,80 +128,12 @@ def json_of(rows: Row | Sequence[Row]) -> str:
     return json.dumps(rows, indent=2)
 
 
-def pick(rows: Sequence[Row], asked: Limits, experiment: Limits, headroom: float = 0) -> Row:
-    """The fastest within the limits; with only a latency limit, the smallest; with none, the knee.
-
-    `rows` are exact and have one kind of timing. An asked limit replaces the experiment's.
-    Rows that leave `headroom` before a deadline come first, and failing those the fastest.
-    Accuracy is given up only as far as the limits force it or `limits.accuracy` allows, and with
-    only that it is the knee of the recipe that saves most flash.
-    """
-    limits = asked.over(experiment)
-    fitting = [row for row in rows if not limits.describe_excess(row)]
-    if not fitting:
-        raise NoResultError(describe_misses(rows, limits))
-    if not limits.accuracy:
-        fitting = _least_lossy(fitting)
-    if headroom:
-        fitting = [
-            r for r in fitting if not tightness(r["latency_ms"], limits.latency, headroom)
-        ] or [min(fitting, key=_speed)]
-    if asked.sram or asked.flash:
-        return min(fitting, key=_speed)
-    if asked.latency:
-        return min(fitting, key=lambda row: (row["sram_bytes"], *_speed(row)))
-    if limits.accuracy:
-        recipes = dict.fromkeys(row["recipe"] for row in fitting)
-        knees = (knee([row for row in fitting if row["recipe"] == label]) for label in recipes)
-        return min(knees, key=lambda row: row["flash_bytes"])
-    return knee(fitting)
-
-
-def _least_lossy(rows: Sequence[Row]) -> list[Row]:
-    """The original's rows, or failing those the most accurate recipe's."""
-    original = [row for row in rows if row.get("recipe", ORIGINAL) == ORIGINAL]
-    best = None if original else max(row["accuracy"] for row in rows)
-    return original or [row for row in rows if row["accuracy"] == best]
-
-
-def headroom_for(row: Row) -> float:
-    return wanted_headroom(row["timing"], row["rough"] or row["no_wait_states"])
-
-
-def knee(rows: Sequence[Row]) -> Row:
-    """The point past which a share of SRAM saved costs a larger share of time."""
-    return min(
-        _least_lossy(rows), key=lambda row: (row["cycles"] * row["sram_bytes"], *_speed(row))
-    )
-
-
 def confirmations(rows: Sequence[Row]) -> list[tuple[Row, Row]]:
     """Each modelled trial that a board has confirmed, with its measurement, fastest first."""
     measured = [row for row in rows if row["confirms"] is not None and row["state"] in EXACT]
-    return [(rows[row["confirms"]], row) for row in sorted(measured, key=_speed)]
+    return [(rows[row["confirms"]], row) for row in sorted(measured, key=speed)]
 
 
-def nearest_misses(rows: Sequence[Row], limits: Limits, count: int = 3) -> list[Row]:
-    exact = [row for row in rows if row["state"] in EXACT]
-
-    def distance(row: Row) -> tuple[float, ...]:
-        return (
-            sum(max(share, 0) for share in limits.excess(row).values()),
-            *_speed(row),
-        )
-
-    return sorted(exact, key=distance)[:count]
-
-
-def describe_misses(rows: Sequence[Row], limits: Limits) -> str:
-    lines = [
-        f"  trial {row['trial']}: {row['latency_ms']:.2f} ms {timing_text(row)}, "
-        f"SRAM {format_size(row['sram_bytes'])}, flash {format_size(row['flash_bytes'])} "
-        f"({limits.describe_excess(row) or row['error']})"
-        for row in nearest_misses(rows, limits)
-    ]
-    return "\n".join([f"No trial meets the limits ({limits}). The nearest misses:", *lines])
-
-
-def _speed(row: Row) -> tuple[int, int, int, int]:
-    return row["cycles"], row["sram_bytes"], row["flash_bytes"], row["trial"]
+def speed(row: Row) -> tuple[float, int, int, int]:
+    """Sorts the fastest first."""
+    return row["latency_ms"], row["sram_bytes"], row["flash_bytes"], row["trial"]

@@ -1,21 +1,38 @@
 """What a run stores about itself and about each trial."""
 
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from codegen.config import Config, InputOptions
+from dse.energy import Draw, Power
 from dse.limits import Limits
 from dse.models.sources import ModelSource
+from dse.objectives import USUAL
 from dse.results.export.layout import Layout
 from dse.results.export.usage import Usage
 from dse.search_spaces.choices import format_ranges
 from dse_base.target import Target
 
-FORMAT = 1
+FORMAT = 2
 ORIGINAL = "original"  # the label of the recipe that gives up nothing
 
 Timing = Literal["modelled", "measured"]
+Cause = Literal["energy", "price", "farm", "clock", "region", "fit", "limit", "beaten", "budget"]
+
+
+class TrackKey(NamedTuple):
+    candidate: str
+    recipe: str
+
+
+def candidate_key(model_sha256: str, board: str, clock_hz: int) -> str:
+    return f"{model_sha256[:12]} {board} {clock_hz}"
+
+
+def candidate_label(model: str, board: str, clock_hz: int) -> str:
+    return f"{model} on {board} at {clock_hz / 1e6:g} MHz"
 
 
 class _Stored(BaseModel):
@@ -23,7 +40,7 @@ class _Stored(BaseModel):
 
 
 class Identity(_Stored):
-    """What all trials of a run have in common. Trials that differ in it never share a front."""
+    """What all trials of a candidate have in common. A resume may change none of it."""
 
     model_sha256: str
     board: str
@@ -69,18 +86,17 @@ class Scored(_Stored):
     accuracy: float  # percent
     interval: tuple[float, float]  # of 95%
     samples: int
+    held_out: bool = True  # else they are all the samples, since no recipe needed any
 
     def describe(self) -> str:
         low, high = self.interval
-        return (
-            f"{self.accuracy:.1f}% ({low:.1f} to {high:.1f}) on {self.samples:,} held-out samples"
-        )
+        kind = "held-out samples" if self.held_out else "samples"
+        return f"{self.accuracy:.1f}% ({low:.1f} to {high:.1f}) on {self.samples:,} {kind}"
 
 
 class Manifest(_Stored):
-    """`run.json`."""
+    """A candidate: one model on one chip at one clock."""
 
-    format: int = FORMAT
     identity: Identity
     model_name: str
     notes: tuple[str, ...]
@@ -94,6 +110,18 @@ class Manifest(_Stored):
     baseline: Baseline | None
     architecture: tuple[str, ...]
     recipes: tuple[Scored, ...] = ()  # the original first; none without labelled samples
+    draw: Draw | None = None
+    power: Power = Power()
+    price: float | None = None
+
+    @property
+    def key(self) -> str:
+        identity = self.identity
+        return candidate_key(identity.model_sha256, identity.board, identity.clock_hz)
+
+    @property
+    def label(self) -> str:
+        return candidate_label(self.model_name, self.identity.board, self.identity.clock_hz)
 
     def recipe(self, label: str) -> Scored | None:
         return next((recipe for recipe in self.recipes if recipe.label == label), None)
@@ -115,6 +143,66 @@ class Manifest(_Stored):
         return self.limits.tightened(self.sram_by_region.get(region), self.board_flash_bytes)
 
 
+class Absent(_Stored):
+    """A candidate that gets no trial."""
+
+    model: str
+    board: str
+    clock_hz: int
+    cause: Cause
+    reason: str
+
+    @property
+    def label(self) -> str:
+        return candidate_label(self.model, self.board, self.clock_hz)
+
+
+class Contents(_Stored):
+    """`run.json`. All candidates have the same objectives, limits, input and tools."""
+
+    format: int = FORMAT
+    candidates: tuple[Manifest, ...] = Field(min_length=1)
+    absent: tuple[Absent, ...] = ()
+
+    @classmethod
+    def read(cls, values: dict[str, Any]) -> Self:
+        """A file of format 1 is the manifest of its one candidate."""
+        is_first_format = str(values.get("format", 1)) == "1"
+        return cls.model_validate({"candidates": [values]} if is_first_format else values)
+
+    @property
+    def first(self) -> Manifest:
+        return self.candidates[0]
+
+    @property
+    def objectives(self) -> tuple[str, ...]:
+        return self.first.identity.objectives
+
+    @property
+    def limits(self) -> Limits:
+        return self.first.limits
+
+    @property
+    def is_choice(self) -> bool:
+        return len(self.candidates) + len(self.absent) > 1
+
+    @property
+    def compares_builds(self) -> bool:
+        """Whether it is one candidate's trade of time for memory."""
+        return not self.is_choice and set(USUAL) <= set(self.objectives)
+
+    @cached_property
+    def _by_key(self) -> dict[str, Manifest]:
+        return {manifest.key: manifest for manifest in self.candidates}
+
+    def of(self, candidate: str) -> Manifest:
+        """A trial of format 1 names no candidate, and is the first one's."""
+        return self._by_key[candidate] if candidate else self.first
+
+    def track_of(self, record: "Record") -> TrackKey:
+        return TrackKey(self.of(record.candidate).key, record.recipe)
+
+
 class Record(_Stored):
     """A finished trial, kept as its user attributes in `study.db`.
 
@@ -126,6 +214,7 @@ class Record(_Stored):
     trial: int
     outcome: Literal["exact", "mismatch", "failed"]
     origin: str  # baseline, tinyengine, planned, from, confirm, or the sampler's name
+    candidate: str = ""
     recipe: str = ORIGINAL
     confirms: int | None = None  # the modelled trial that this one measures
     timing: Timing

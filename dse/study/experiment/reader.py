@@ -18,7 +18,7 @@ from dse_base.validation import check_format, first_problem
 from dse_base.yaml_file import dump_yaml, read_yaml
 
 _PATH_KEYS = (
-    *("model", "board", "farm", "confirm", "confirm.farm", "toolchain.path"),
+    *("model", "board", "farm", "confirm", "confirm.farm", "toolchain.path", "prices"),
     *("inputs", "inputs.data", "calibration", "calibration.data"),
     *("evaluation", "evaluation.data"),
 )
@@ -97,7 +97,8 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     if key == "board" and text.lower() in boards.names():
         return text.lower()
     path = folder / os.path.expanduser(text)  # noqa: PTH111 (leaves an unknown ~user alone)
-    if key == "board" and parts.looks_like_part(text) and not _holds_board(path):
+    is_chip = parts.looks_like_part(text) or parts.is_family(text)
+    if key == "board" and is_chip and not _holds_board(path):
         return text
     if not os.path.exists(path):  # noqa: PTH110 (never raises)
         if "\\" in text:  # written on Windows

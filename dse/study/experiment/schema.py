@@ -1,6 +1,7 @@
 """The keys of an experiment file."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -10,11 +11,15 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
+    ValidationInfo,
+    WrapSerializer,
     field_validator,
     model_validator,
 )
 
 from codegen.config import KNOBS, InputOptions
+from dse import parts
+from dse.energy import Power
 from dse.limits import Limits
 from dse.models.sources import Data
 from dse.objectives import OBJECTIVES, USUAL
@@ -44,6 +49,20 @@ def _folded(value: object) -> object:
 
 
 _NO_FLAG = BeforeValidator(_not_a_flag)
+
+
+def _as_list(value: object) -> object:
+    if value in ([], ()):
+        raise ValueError("the list is empty: give at least one value.")
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _lone_or_all(values: tuple[Any, ...], dump: Callable[[Any], Any]) -> Any:
+    return dump(values)[0] if len(values) == 1 else dump(values)
+
+
+_Name = Annotated[str, Field(min_length=1)]
+_ONE_OR_MORE = BeforeValidator(_as_list), WrapSerializer(_lone_or_all)
 
 
 def _without_empty(values: dict[Any, Any], section: type[BaseModel]) -> dict[Any, Any]:
@@ -123,9 +142,8 @@ class Experiment(_Section):
     format: Annotated[int, Field(ge=1), _NO_FLAG] = Field(
         default=FORMAT, description="The version of this file format."
     )
-    model: str = Field(
-        min_length=1,
-        description="zoo:NAME, or a path relative to this file.",
+    model: Annotated[tuple[_Name, ...], *_ONE_OR_MORE] = Field(
+        description="zoo:NAME, or a path relative to this file, or a list of them.",
         examples=["my_model.tflite", "zoo:mcunet-vww1"],
     )
     input_shape: Annotated[dict[str, tuple[PositiveInt, ...]], BeforeValidator(_by_name)] | None = (
@@ -146,17 +164,18 @@ class Experiment(_Section):
         default=None, description="Labelled samples, on which accuracy is computed."
     )
     input: InputOptions = InputOptions()
-    board: str = Field(
-        default="nucleo-l4r5zi",
-        min_length=1,
-        description="A board's name or folder, or a part such as STM32G031x8.",
+    board: Annotated[tuple[_Name, ...], *_ONE_OR_MORE] = Field(
+        default=("nucleo-l4r5zi",),
+        description="A board, a part such as STM32G031x8, a family such as G0, or a list of them.",
     )
-    clock: Hertz | None = Field(
-        default=None, description="The core's clock; by default, the board's top."
+    clock: Annotated[tuple[Hertz, ...], *_ONE_OR_MORE] | None = Field(
+        default=None, description="The core's clock, or a list; by default, each chip's top."
     )
+    prices: Path | None = Field(default=None, description="A CSV file of parts and prices.")
+    power: Power = Power()
     toolchain: Toolchain = Toolchain()
     objectives: tuple[Annotated[Objective, BeforeValidator(_folded)], ...] = Field(
-        default=USUAL, description="latency and sram; flash and accuracy may be added."
+        default=USUAL, description="What the front trades off."
     )
     limits: Limits = Limits()
     search: Search = Search()
@@ -175,7 +194,14 @@ class Experiment(_Section):
 
     @field_validator("objectives")
     @classmethod
-    def _in_one_order(cls, objectives: tuple[Objective, ...]) -> tuple[Objective, ...]:
+    def _in_one_order(
+        cls, objectives: tuple[Objective, ...], info: ValidationInfo
+    ) -> tuple[Objective, ...]:
+        """Where only builds differ, it is time and SRAM that they trade off."""
+        lists = [info.data.get(key) or () for key in ("model", "board", "clock")]
+        is_choice = any(len(each) > 1 for each in lists) or any(map(parts.is_family, lists[1]))
+        if objectives and (is_choice or {"energy", "price"} & {*objectives}):
+            return Objectives(objectives).names
         if "accuracy" in objectives:  # flash is what accuracy buys
             return Objectives([*USUAL, "flash", *objectives]).names
         if not set(USUAL) <= set(objectives):
@@ -186,16 +212,26 @@ class Experiment(_Section):
         return Objectives(objectives).names
 
     @property
+    def held_limits(self) -> Limits:
+        return self.limits.within_period(self.input.period)
+
+    def needs(self, name: str) -> bool:
+        """Whether this figure is an objective or has a limit."""
+        return name in self.objectives or getattr(self.limits, name) is not None
+
+    @property
     def trades_accuracy(self) -> bool:
         """Nothing lossy is tried unless this is true."""
-        return "accuracy" in self.objectives or self.limits.accuracy is not None
+        return self.needs("accuracy")
 
     @model_validator(mode="after")
-    def _accuracy_has_data(self) -> Self:
+    def _objectives_have_data(self) -> Self:
         if self.trades_accuracy and not self.evaluation:
             raise ValueError(
                 "accuracy needs labelled samples: add them, as `evaluation: test.npz`."
             )
+        if self.needs("price") and not self.prices:
+            raise ValueError("price needs a table of parts: add it, as `prices: prices.csv`.")
         return self
 
     @model_validator(mode="after")
@@ -223,7 +259,11 @@ def json_schema() -> dict[str, Any]:
         also(knobs, key, knobs[key].get("anyOf", [knobs[key]])[0]["items"])
     for key in ("calibration", "inputs", "evaluation"):
         also(schema["properties"], key, text, {"type": "array", "items": text})
-    also(schema["properties"], "confirm", text)
+    for key in ("model", "board", "confirm"):
+        also(schema["properties"], key, text)
+    also(schema["properties"], "clock", text, {"type": "number"})
+    also(sections["Power"]["properties"], "cycle_energy", text)
+    also(sections["Power"]["properties"], "volts", {"type": "number"})
     also(schema["properties"], "input_shape", text, {"type": "array", "items": {"type": "integer"}})
     also(sections["Toolchain"]["properties"], "cflags", text)
     also(sections["Data"]["properties"], "data", text)

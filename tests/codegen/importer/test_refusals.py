@@ -209,7 +209,7 @@ def test_a_huge_file_is_refused_unread(tmp_path, capsys):
         file.truncate(1 << 40)
     assert "limit is 134,217,728" in refusal(huge)
     assert main(["inspect", str(huge)]) == 2
-    assert "limit is 134,217,728" in capsys.readouterr().err
+    assert "is over 1 GB" in capsys.readouterr().err
 
 
 def test_the_operator_code_may_stand_in_either_field():

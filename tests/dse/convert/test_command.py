@@ -9,8 +9,9 @@ import pytest
 from PIL import Image
 
 from dse.cli import main
-from dse.convert import convert, needs_conversion
+from dse.convert import convert
 from dse.errors import InputError
+from dse.forms import identify
 from tests.dse.convert.onnx_models import Graph, classifier, operators, tensors
 
 
@@ -169,7 +170,7 @@ def test_a_file_of_other_origin_is_kept(folder, run, refusal):
     assert run("m.onnx --calibration data.npy -o out.tflite --force")[0] == 0
     assert "needs no converting" in refusal("out.tflite -o again.tflite")
     assert "the model itself" in refusal("out.tflite -o out.tflite --force")
-    assert not needs_conversion(folder / "out.tflite")
+    assert not identify(folder / "out.tflite").needs_conversion(calibrated=False)
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch, refusal):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import codegen
-from dse.convert import convert, needs_conversion
+from dse.convert import convert
 from dse.errors import InputError
+from dse.forms import identify
 from dse.tflite.writer import OMITTED, Writer
 from tests.dse.convert.onnx_models import operators, tensors
 
@@ -37,7 +38,7 @@ def keras_like(path, last="SOFTMAX"):
 
 def test_layers_are_fused_and_shape_arithmetic_is_dropped(tmp_path):
     path, data = keras_like(tmp_path / "m.tflite")
-    assert needs_conversion(path)
+    assert identify(path).needs_conversion(calibrated=False)
     conversion = convert(path, data)
     expected = ["CONV_2D", "SLICE", "SLICE", "SUB", "FULLY_CONNECTED", "SOFTMAX"]
     assert operators(conversion.tflite) == expected
@@ -99,7 +100,7 @@ def test_damaged_files_are_refused_or_convert(tmp_path):
         damaged = bytearray(whole)
         damaged[random.integers(len(whole))] = random.integers(256)
         path.write_bytes(damaged)
-        needs_conversion(path)
+        identify(path).needs_conversion(calibrated=False)
         try:
             assert convert(path, data[:1]).compare()[0].count == 3
         except InputError:
@@ -126,4 +127,4 @@ def test_real_models(shared, name, side, white):
 def test_quantised_files_need_no_conversion(shared):
     for folder in ("int8", "unsupported"):
         for path in (shared / "models" / folder).iterdir():
-            assert not needs_conversion(path), path
+            assert not identify(path).needs_conversion(calibrated=False), path

@@ -6,9 +6,10 @@ from onnx import TensorProto
 
 import codegen
 from dse import oracle
-from dse.convert import convert, needs_conversion
+from dse.convert import convert
 from dse.convert.from_onnx import load_onnx
 from dse.errors import InputError
+from dse.forms import identify
 from tests.dse.convert.onnx_cases import CASES
 from tests.dse.convert.onnx_models import Graph, operators, tensors
 
@@ -124,7 +125,7 @@ def test_a_small_channel_of_a_linear_head_is_a_part(tmp_path):
 
 def test_tensorflow_1s_uint8_needs_no_calibration(shared):
     path = shared / "models/cases/tf1_uint8.tflite"
-    assert needs_conversion(path)
+    assert identify(path).needs_conversion(calibrated=False)
     assert_good(convert(path))
     with pytest.raises(InputError, match="8-bit activations already"):
         convert(path, activations="int16")
@@ -132,8 +133,8 @@ def test_tensorflow_1s_uint8_needs_no_calibration(shared):
 
 def test_a_dynamic_range_model_is_converted_only_with_calibration(shared):
     path = shared / "models/keras/int8/cnn_dynamic_range.tflite"
-    assert not needs_conversion(path)
-    assert needs_conversion(path, calibrated=True)
+    assert not identify(path).needs_conversion(calibrated=False)
+    assert identify(path).needs_conversion(calibrated=True)
     assert_good(convert(path, shared / "models/keras/data/cnn_dynamic_range.npz"))
 
 

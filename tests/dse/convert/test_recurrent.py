@@ -183,7 +183,7 @@ def test_a_while_with_a_fixed_count(tmp_path):
 
 
 def test_a_while_that_depends_on_the_data_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"WHILE.*depends on the data.*batch_size=1"):
+    with pytest.raises(InputError, match=r"WHILE.*depends on the data.*fixed length"):
         convert(*keras_loop(tmp_path / "m.tflite", 4, is_fixed=False))
 
 

@@ -10,10 +10,10 @@ import pytest
 import dse
 from dse import oracle
 from dse.cli import main
-from dse.limits import Limits, wanted_headroom
-from dse.results.runs import leaderboard
+from dse.limits import Limits
+from dse.results.runs import choosing
 from dse_base.yaml_file import read_yaml
-from tests.dse.simulated import SimulatedBoard, simulate, write_model
+from tests.dse.simulated import PLAIN_ROW, SimulatedBoard, simulate, write_model
 from tests.dse_base.faults import contents
 
 
@@ -30,7 +30,7 @@ def moved(searched, tmp_path):
 
 def row(trial, latency_ms, sram_bytes, flash_bytes=1000):
     figures = {"latency_ms": latency_ms, "sram_bytes": sram_bytes, "flash_bytes": flash_bytes}
-    return figures | {"trial": trial, "cycles": latency_ms, "state": "ok", "timing": "modelled"}
+    return PLAIN_ROW | figures | {"trial": trial}
 
 
 ROWS = [row(0, 100, 90_000), row(1, 110, 30_000), row(2, 150, 26_000, 500), row(3, 400, 25_000)]
@@ -49,15 +49,15 @@ ROWS = [row(0, 100, 90_000), row(1, 110, 30_000), row(2, 150, 26_000, 500), row(
     ],
 )
 def test_pick(limits, trial):
-    assert leaderboard.pick(ROWS, Limits(**limits), Limits())["trial"] == trial
+    assert choosing.pick(ROWS, Limits(**limits), Limits())["trial"] == trial
 
 
 def test_the_experiments_limits_hold_until_replaced():
     experiment = Limits(sram=26_000)
-    assert leaderboard.pick(ROWS, Limits(), experiment)["trial"] == 2
-    assert leaderboard.pick(ROWS, Limits(sram="1M"), experiment)["trial"] == 0
+    assert choosing.pick(ROWS, Limits(), experiment)["trial"] == 2
+    assert choosing.pick(ROWS, Limits(sram="1M"), experiment)["trial"] == 0
     with pytest.raises(dse.NoResultError, match=r"misses:\n  trial 3: .*\(SRAM 25.0% over\)"):
-        leaderboard.pick(ROWS, Limits(sram=20_000), Limits())
+        choosing.pick(ROWS, Limits(sram=20_000), Limits())
 
 
 @pytest.mark.parametrize(
@@ -65,8 +65,8 @@ def test_the_experiments_limits_hold_until_replaced():
     [("170ms", False, 2), ("155ms", False, 1), ("170ms", True, 1), ("112ms", True, 0)],
 )
 def test_a_deadline_is_met_with_headroom_where_a_trial_has_it(latency, rough, trial):
-    headroom = wanted_headroom("modelled", rough)
-    assert leaderboard.pick(ROWS, Limits(latency=latency), Limits(), headroom)["trial"] == trial
+    rows = [row | {"rough": rough} for row in ROWS]
+    assert choosing.pick(rows, Limits(latency=latency), Limits())["trial"] == trial
 
 
 def test_a_deadline_with_too_little_headroom_warns(searched, tmp_path, recwarn):

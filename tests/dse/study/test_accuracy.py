@@ -11,9 +11,9 @@ from dse.cli import main
 from dse.compress import Compressor
 from dse.limits import Limits
 from dse.models.make import Network
-from dse.results.runs import leaderboard
+from dse.results.runs import choosing
 from dse_base.units import parse_accuracy
-from tests.dse.simulated import SimulatedBoard, simulate
+from tests.dse.simulated import PLAIN_ROW, SimulatedBoard, simulate
 
 TRADING = {"objectives": ["latency", "sram", "accuracy"], "search.trials": 6}
 
@@ -45,7 +45,7 @@ def traded(files):
 
 def test_every_recipe_is_tried_and_scored_as_its_own_model(traded, capsys):
     trials = traded.leaderboard(all=True)
-    recipes = traded.manifest.recipes
+    recipes = traded.contents.first.recipes
     assert set(trials.recipe) == {recipe.label for recipe in recipes}
     by_recipe = trials.groupby("recipe")
     assert by_recipe.accuracy.first()["original"] == 100 > recipes[-1].accuracy
@@ -63,7 +63,7 @@ def test_every_recipe_is_tried_and_scored_as_its_own_model(traded, capsys):
 def test_an_export_carries_its_model_and_says_that_it_is_not_the_original(traded, files, tmp_path):
     assert traded.export(tmp_path / "plain")["recipe"] == "original"
     assert not (tmp_path / "plain/model.tflite").exists()
-    lib, smallest = tmp_path / "lib", traded.manifest.recipes[-1]
+    lib, smallest = tmp_path / "lib", traded.contents.first.recipes[-1]
     assert traded.export(lib, min_accuracy=smallest.accuracy)["recipe"] == smallest.label
     assert (lib / "model.tflite").read_bytes() == traded.folder.read_model(smallest)
     for name in ("model.h", "README.md", "config.yaml"):
@@ -108,8 +108,7 @@ def test_accuracy_without_labels_is_refused(files, tmp_path):
 
 def row(trial, recipe, accuracy, latency_ms, flash_bytes):
     figures = {"latency_ms": latency_ms, "cycles": latency_ms, "flash_bytes": flash_bytes}
-    same = {"state": "ok", "timing": "modelled", "sram_bytes": 1000}
-    return figures | same | {"trial": trial, "recipe": recipe, "accuracy": accuracy}
+    return PLAIN_ROW | figures | {"trial": trial, "recipe": recipe, "accuracy": accuracy}
 
 
 ROWS = [row(0, "original", 80, 10, 900), row(1, "a", 81, 9, 700), row(2, "b", 75, 8, 500)]
@@ -127,7 +126,7 @@ ROWS = [row(0, "original", 80, 10, 900), row(1, "a", 81, 9, 700), row(2, "b", 75
     ],
 )
 def test_pick_gives_up_accuracy_only_when_told_or_forced(limits, trial):
-    assert leaderboard.pick(ROWS, Limits(**limits), Limits())["trial"] == trial
+    assert choosing.pick(ROWS, Limits(**limits), Limits())["trial"] == trial
 
 
 def test_spellings_of_accuracy():
@@ -136,4 +135,4 @@ def test_spellings_of_accuracy():
         with pytest.raises(ValueError, match="such as 85%"):
             parse_accuracy(text)
     with pytest.raises(dse.NoResultError, match=r"accuracy 9\.0 points short"):
-        leaderboard.pick(ROWS, Limits(accuracy=90), Limits())
+        choosing.pick(ROWS, Limits(accuracy=90), Limits())

@@ -4,13 +4,15 @@ import pytest
 
 import boards
 from boards.scaffold import copy_board
+from dse.study.candidates import prepare
 from dse.study.experiment import load_experiment
-from dse.study.setup import prepare
+from dse.study.setup import set_up
 from tests.dse.simulated import SIX_POINTS, SimulatedBoard, simulate, write_model
 
 
 def prepared(folder, updates):
-    return prepare(load_experiment({"model": write_model(folder)}, updates))
+    study = prepare(load_experiment({"model": write_model(folder)}, updates))
+    return set_up(study, study.candidates[0])
 
 
 def test_a_trial_that_does_not_keep_up_with_its_period_is_over_the_limit(tmp_path):

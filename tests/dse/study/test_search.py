@@ -80,7 +80,7 @@ def test_configs_with_the_same_c_count_as_one(tmp_path, monkeypatch):
 def test_a_point_that_cannot_fit_costs_no_build_and_no_budget(tmp_path, sampler):
     board = SimulatedBoard()
     run = simulate(tmp_path, {"limits.sram": "12k", "search.sampler": sampler}, board=board).run
-    assert run.manifest.baseline.layout.sram_bytes > 12 * 1024
+    assert run.contents.first.baseline.layout.sram_bytes > 12 * 1024
     assert [row["state"] for row in run.rows()] == ["ok"] * 8
     assert max(plan.sram_bytes for plan in board.plans) <= 12 * 1024
 
@@ -246,7 +246,7 @@ def test_flash_as_an_objective_finds_smaller_code(tmp_path):
 def test_the_arena_goes_where_it_is_fastest(tmp_path):
     board = SimulatedBoard()
     run = simulate(tmp_path, {"board": "nucleo-h743zi", "search.trials": 12}, board=board).run
-    assert {row["arena_region"] for row in run.rows()} == set(run.manifest.sram_by_region)
+    assert {row["arena_region"] for row in run.rows()} == set(run.contents.first.sram_by_region)
 
 
 def test_a_retrained_model_needs_few_trials(tmp_path):

@@ -107,7 +107,7 @@ def test_one_corrupt_weight_is_traced_to_its_layer(
     bench, model, file, updates, monkeypatch, capsys
 ):
     wrong, load = corrupted(model), codegen.load
-    monkeypatch.setattr(codegen, "load", lambda _: load(wrong))
+    monkeypatch.setattr("dse.models.sources._graph_of", lambda _: load(wrong))
     assert main(["verify", file, *(f"--update={update}" for update in updates)]) == 1
     printed = capsys.readouterr().out
     assert re.search(r"first +10x9x8 +exact", printed)

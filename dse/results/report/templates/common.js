@@ -17,6 +17,18 @@ const whole = (value) => (value === null ? "" : value.toLocaleString("en-US"));
 const ms = (value) => (value === null ? "" : value.toFixed(value < 1 ? 4 : 2));
 const percent = (value) => `${value.toFixed(1)}%`;
 const timingOf = (row) => row.timing + (row.rough ? ", rough" : "") + (row.no_wait_states ? ", no wait states" : "");
+const SPELLINGS = { size: whole, time: ms, percent: (value) => value.toFixed(1) };
+const decimal = (value) => (value === null ? "" : value.toLocaleString("en-US", value < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 }));
+// The objectives of which some trial has a figure.
+const FIGURES = data.figures.map((figure) => ({
+  ...figure, show: SPELLINGS[figure.quantity] ?? decimal, title: [figure.label, figure.unit === "B" ? "bytes" : figure.unit].filter(Boolean).join(", "),
+}));
+const figureOf = (key) => FIGURES.find(({ name, column }) => key === name || key === column);
+const withUnit = ({ show, unit }, value) => `${show(value)}${["%", ""].includes(unit) ? "" : " "}${unit}`;
+const COSTS = FIGURES.filter(({ name }) => ["energy", "price"].includes(name));
+const describeCosts = (row) => COSTS.filter(({ column }) => row[column] !== null).map((figure) => `${figure.label} ${withUnit(figure, row[figure.column])}`);
+const betterThan = (row) => (row.pareto ? undefined : exact.find((other) => other.pareto && other.timing === row.timing
+  && data.objectives.map(figureOf).every(({ column, sign }) => sign * other[column] <= sign * row[column])));
 const scored = data.recipes.length > 0;
 const patches = (row) =>
   row.n_patches > 1 ? `${row.n_patches}×${row.n_patches}, split ${row.split_index}` : "none";

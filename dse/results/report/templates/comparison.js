@@ -1,5 +1,5 @@
 // The chosen trial beside another build: the layer-by-layer one, unless the reader names a trial.
-const asReference = (row) => ({ ...row, key: String(row.trial), label: `trial ${row.trial}`, build: data.details[row.trial] });
+const asReference = (row) => ({ ...row, key: String(row.trial), label: `trial ${row.trial}${data.choice ? `, ${candidateOf(row)}` : ""}`, build: data.details[row.trial] });
 const REFERENCES = [
   ...(data.baseline ? [{ timing: data.timing, accuracy: data.recipes[0]?.accuracy, ...data.baseline, key: "baseline" }] : []),
   ...exact.filter((row) => data.details[row.trial]).map(asReference),
@@ -14,6 +14,7 @@ function showFigures(row, other) {
     : ["latency, ms", `${ms(other.latency_ms)} ${other.timing}`, `${ms(row.latency_ms)} ${row.timing}`, ""];
   fill(byId("figures"), ["", other.label, "this trial", "change"], [
     latency,
+    ...COSTS.filter(({ column }) => row[column] && other[column]).map(({ title, column }) => figure(title, column, decimal)),
     figure("SRAM, bytes", "sram_bytes", whole),
     figure("flash, bytes", "flash_bytes", whole),
     ...(scored ? [["accuracy", percent(other.accuracy), percent(row.accuracy), `${signed(row.accuracy - other.accuracy)} points`]] : []),
@@ -65,6 +66,7 @@ function showComparison(row) {
   const build = data.details[row.trial];
   byId("against").value = other.key;
   showFigures(row, other);
-  if (build && other.build) showDifferences(build, other);
+  if (data.choice && row.model !== other.model) remark("These are different models, so their layers do not compare.");
+  else if (build && other.build) showDifferences(build, other);
   else remark("This page lacks the details of one of the two.");
 }

@@ -28,7 +28,7 @@ const ring = (rows, axes, name, style) => ({ ...points(rows, axes, name, CHOSEN)
 // The second trace leaves room for the ring around any point, so that the axes stay still when another is chosen.
 const chosenTraces = (axes) => [
   ring(shown.row ? [shown.row] : [], axes, "chosen"),
-  ring(exact, axes, "room", { opacity: 0, showlegend: false }),
+  ring(wanted(), axes, "room", { opacity: 0, showlegend: false }),
 ];
 
 // With a uid, a trace that the reader has hidden stays hidden when others come and go.
@@ -36,25 +36,40 @@ const drawable = (traces, panel = "") => traces.filter((trace) => trace.x.length
   .map((trace) => ({ ...trace, uid: `${trace.name}${panel}${trace.mode}`.replace(/\W/g, "") }));
 
 const frontOf = (timing) =>
-  exact.filter((row) => row.pareto && row.timing === timing).sort(ascending((row) => row.sram_bytes, (row) => -row.cycles));
+  wanted().filter((row) => row.pareto && row.timing === timing).sort(ascending((row) => row[view.x], (row) => -row[view.y]));
+
+// Candidates can differ a hundredfold, which only a logarithmic axis shows.
+function axisOf(column) {
+  const { name, title, scale, quantity } = figureOf(column);
+  const note = name === "latency" ? ` (${[...new Set(wanted().map(timingOf))].join(" and ") || data.timing})` : "";
+  const [low, high] = spanOf(wanted().map((row) => row[column]));
+  const isLog = data.choice && scale === "log" && high > 4 * low;
+  const ticks = isLog ? { type: "log", dtick: high < 300 * low ? "D2" : 1, tickformat: ",~g", minorloglabels: "complete" } : { type: "linear" };
+  return { title: { text: title + note }, zeroline: false, ...(quantity === "size" && BYTES), ...ticks };
+}
+
+const spanOf = (values) => values.filter((value) => value !== null)
+  .reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, 0]);
 
 function drawFront() {
-  const axes = ["sram_bytes", "latency_ms"];
+  const axes = [view.x, view.y];
+  const title = `${figureOf(view.y).label} against ${figureOf(view.x).label}`;
+  byId("front-title").textContent = title[0].toUpperCase() + title.slice(1);
   const steps = (data.stepped ? timings : []).map((timing) => ({
     ...points(frontOf(timing), axes, `front${timings.length > 1 ? `, ${timing}` : ""}`),
     mode: "lines", line: { shape: "hv", color: TIMING_COLOURS[timing], width: 1.5 }, showlegend: false, customdata: undefined,
   }));
-  const traces = [...steps, ...trialTraces(axes)];
+  const traces = [...steps, ...(data.choice ? candidateTraces : trialTraces)(axes)];
   if (data.baseline) {
     const marker = { symbol: "diamond-open", size: 16, color: "#9a6700", line: { width: 2 } };
     traces.push(ring([data.baseline], axes, data.baseline.label, { marker }));
   }
   traces.push(...limitLines(traces), ...chosenTraces(axes));
   const layout = {
-    uirevision: "kept",
+    uirevision: Object.keys(MENUS).map((key) => view[key]).join(),
     hovermode: false,
-    xaxis: { title: { text: "SRAM, bytes" }, ...BYTES },
-    yaxis: { title: { text: `latency, ms (${[...new Set(exact.map(timingOf))].join(" and ") || data.timing})` }, zeroline: false },
+    xaxis: axisOf(view.x),
+    yaxis: axisOf(view.y),
   };
   if (!data.close_up) return draw("front", drawable(traces), layout);
   const again = drawable(traces, "near").map((trace) => ({ ...trace, xaxis: "x2", yaxis: "y2", showlegend: false }));
@@ -83,19 +98,17 @@ function withCloseUp(layout, { sram_kib, latency_ms: y }) {
 
 // A limit far beyond the points would squeeze them into a corner: it waits in the legend.
 function limitLines(traces) {
-  const span = (axis) => {
-    const values = traces.flatMap((trace) => trace[axis]);
-    return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), 0)];
-  };
-  const line = (name, dash, limit, along, across) => ({
-    name, legendgroup: name, mode: "lines", line: { color: RED, dash, width: 1.2 },
-    visible: limit < span(along)[1] * 1.5 ? true : "legendonly",
-    [along]: [limit, limit],
-    [across]: [span(across)[0] * 0.95, span(across)[1] * 1.05],
+  const span = (axis) => spanOf(traces.flatMap((trace) => trace[axis]));
+  return [["x", "y", "dash"], ["y", "x", "dot"]].flatMap(([along, across, dash]) => {
+    const figure = figureOf(view[along]);
+    const limit = shown.limits[figure.name] * figure.per_limit;
+    if (!limit) return [];
+    const name = `${figure.label} limit, ${withUnit({ ...figure, show: whole }, +limit.toFixed(3))}`;
+    return {
+      name, legendgroup: name, mode: "lines", line: { color: RED, dash, width: 1.2 },
+      visible: limit < span(along)[1] * 1.5 ? true : "legendonly",
+      [along]: [limit, limit],
+      [across]: [span(across)[0] * 0.95, span(across)[1] * 1.05],
+    };
   });
-  const { sram, latency } = shown.limits;
-  return [
-    sram && line(`SRAM limit, ${whole(sram)} B`, "dash", sram, "x", "y"),
-    latency && line(`latency limit, ${+(latency * 1000).toFixed(3)} ms`, "dot", latency * 1000, "y", "x"),
-  ].filter(Boolean);
 }

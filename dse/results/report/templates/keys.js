@@ -3,7 +3,7 @@ function alongFront(key) {
   const { row } = shown;
   const front = frontOf(row.timing);
   const at = front.indexOf(row);
-  const right = at < 0 ? front.filter((other) => other.sram_bytes <= row.sram_bytes).length : at + 1;
+  const right = at < 0 ? front.filter((other) => other[view.x] <= row[view.x]).length : at + 1;
   const left = at < 0 ? right - 1 : at - 1;
   const next = { ArrowLeft: left, ArrowUp: left, ArrowRight: right, ArrowDown: right, Home: 0, End: front.length - 1 }[key];
   return front[Math.min(Math.max(next, 0), front.length - 1)];

@@ -13,7 +13,7 @@ function trialsAt(plot, { clientX, clientY }) {
     if (!isInside(x, left - x._offset) || !isInside(y, top - y._offset)) return [];
     return trace.customdata.map((trial, i) => ({
       row: data.rows[trial],
-      distance: Math.hypot(x._offset + x.l2p(trace.x[i]) - left, y._offset + y.l2p(trace.y[i]) - top),
+      distance: Math.hypot(x._offset + x.d2p(trace.x[i]) - left, y._offset + y.d2p(trace.y[i]) - top),
     }));
   });
   const isOnTop = ({ row, distance }) => row.pareto && distance <= MARKER_PIXELS;
@@ -30,9 +30,11 @@ function trialsAt(plot, { clientX, clientY }) {
 
 const describeTrial = (row) => [
   `trial ${row.trial}`,
+  data.choice && candidateOf(row),
   `${ms(row.latency_ms)} ms ${timingOf(row)}`,
   scored && `${percent(row.accuracy)} accurate, ${row.recipe}`,
   `SRAM ${whole(row.sram_bytes)} B, flash ${whole(row.flash_bytes)} B`,
+  describeCosts(row).join(", "),
   `patches: ${patches(row)}; streams: ${row.streams}`,
   `in place: ${row.inplace}; -${row.opt_level}; ${row.arena_region}`,
   overBy(row),
@@ -52,7 +54,7 @@ function showTooltip() {
 
 function listOverlap(list, rows) {
   const label = (row) =>
-    [row.trial, row.recipe !== "original" && row.recipe, timings.length > 1 && row.timing].filter((part) => part !== false).join(", ");
+    [row.trial, data.choice && candidateOf(row), row.recipe !== "original" && row.recipe, timings.length > 1 && row.timing].filter((part) => part !== false).join(", ");
   const buttons = rows.map((row) =>
     element("button", { textContent: label(row), title: describeTrial(row), value: row.trial, onclick: () => choose(row) }));
   list.replaceChildren(...(rows.length > 1 ? ["These trials overlap there:", ...buttons] : []));

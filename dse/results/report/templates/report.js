@@ -1,7 +1,7 @@
 // With no trial chosen, the page shows the one that the budget picks.
 const DEFAULTS = {
-  trial: null, against: "", all: data.knee === null, sort: "latency_ms", descending: false, sram: "", flash: "", latency: "",
-  accuracy: "",
+  trial: null, against: "", all: data.knee === null, sort: "latency_ms", descending: false,
+  ...Object.fromEntries([...Object.keys(BUDGETS), ...Object.keys(MENUS)].map((key) => [key, ""])), ...data.axes,
 };
 
 function readAddress() {
@@ -11,6 +11,7 @@ function readAddress() {
   if (COLUMNS.some(([key]) => key === given.get("sort"))) view.sort = given.get("sort");
   for (const key of ["all", "descending"]) if (given.has(key)) view[key] = given.get(key) === "true";
   for (const kind of Object.keys(BUDGETS)) byId(`max-${kind}`).value = view[kind] = given.get(kind) ?? "";
+  for (const [key, options] of Object.entries(MENUS)) if (options.some(([, value]) => value === given.get(key))) view[key] = given.get(key);
   return show();
 }
 
@@ -28,6 +29,7 @@ const choose = (row) => change({ trial: row.trial });
 // Each keystroke counts at once. Were a budget applied when its field lost the focus, a click on Copy would change the trial.
 function applyBudget(event) {
   event.preventDefault();
+  if (event.target.matches("select")) return;
   change({ trial: null, ...Object.fromEntries(Object.keys(BUDGETS).map((kind) => [kind, byId(`max-${kind}`).value])) });
 }
 
@@ -41,6 +43,7 @@ function show() {
   byId("chosen").hidden = byId("bar").hidden = !row;
   byId("inside").hidden = !detail;
   showBudget();
+  showCandidates();
   showOverlaps();
   drawTable();
   if (row) {
@@ -48,7 +51,7 @@ function show() {
     showCommand(row);
     showComparison(row);
   }
-  if (row !== before) revealInTable(row);
+  if (row && row !== before) revealInTable(row);
   if (row !== before && detail) {
     drawLayerTimes(row, detail);
     drawMemory(row, detail);
@@ -65,14 +68,13 @@ function standing(row) {
 function showStanding(row) {
   const title = `Trial ${row.trial}, ${standing(row)}`;
   byId("chosen-title").textContent = title;
-  byId("summary").textContent = `${title}: ${ms(row.latency_ms)} ms ${row.timing}, ${whole(row.sram_bytes)} B of SRAM`
+  byId("summary").textContent = `${title}: ${data.choice ? `${candidateOf(row)}, ` : ""}${ms(row.latency_ms)} ms ${timingOf(row)}, ${whole(row.sram_bytes)} B of SRAM`
+    + describeCosts(row).map((words) => `, ${words}`).join("")
     + (row.recipe === "original" ? "" : `, ${row.recipe}: not the original model`)
     + (shown.typed && isOver(row) ? `. Over the budget: ${overBy(row)}` : "");
   byId("bar").classList.toggle("warned", !row.pareto || isOver(row));
-  const better = row.pareto ? null : exact.find((other) =>
-    other.pareto && other.timing === row.timing && other.cycles <= row.cycles && other.sram_bytes <= row.sram_bytes
-    && other.accuracy >= row.accuracy && (data.stepped || other.flash_bytes <= row.flash_bytes));
-  byId("off-front").textContent = row.error || (better ? `Trial ${better.trial} is at least as fast and as small.` : "");
+  const better = betterThan(row);
+  byId("off-front").textContent = row.error || (better ? `Trial ${better.trial} is at least as ${data.choice ? "good" : "fast and as small"}.` : "");
 }
 
 byId("against").append(...REFERENCES.map(({ label, key }) => new Option(label, key)));
@@ -89,6 +91,7 @@ draw("progress", [{
   showlegend: false, xaxis: { title: { text: "trial" }, zeroline: false },
   yaxis: { title: { text: "hypervolume, % of the latest" }, range: [0, 105] },
 });
+startMenus();
 startTable();
 readAddress().then((plots) => plots.filter(Boolean).forEach(followPointer));
 addEventListener("keydown", stepByKey);

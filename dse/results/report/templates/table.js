@@ -5,14 +5,18 @@ function stateOf(row) {
 
 const varies = (key) => data.rows.some((row) => row[key] !== data.rows[0][key]);
 const COLUMNS = [
-  ["trial", "trial", String], ["latency_ms", "latency, ms", ms], ["sram_bytes", "SRAM, B", whole], ["flash_bytes", "flash, B", whole],
+  ["trial", "trial", String],
+  ...(data.choice ? Object.entries(GROUPS).map(([key, label]) => [key, label, (value) => groupName(key, value)]) : []),
+  ["latency_ms", "latency, ms", ms], ...COSTS.map(({ column, title }) => [column, title, decimal]),
+  ...[["mean_power_uw", "mean power, µW", decimal], ["battery_days", "battery, days", decimal]].filter(([key]) => data.rows.some((row) => row[key])),
+  ["sram_bytes", "SRAM, B", whole], ["flash_bytes", "flash, B", whole],
   ...(scored ? [["accuracy", "accuracy", percent], ["recipe", "recipe", String]] : []),
   ...[["timing", "timing", (_, row) => timingOf(row)], ["opt_level", "opt_level", String], ["arena_region", "arena_region", String]]
-    .filter(([key]) => varies(key)),
+    .filter(([key]) => varies(key) || (key === "timing" && varies("rough"))),
   ["state", "state", (_, row) => stateOf(row)], ["streams", "streams", whole], ["n_patches", "patches", (_, row) => patches(row)],
   ["inplace", "in place", String], ["cycles", "cycles", whole],
 ];
-const NUMERIC = COLUMNS.flatMap(([, , show], column) => (!column || [ms, whole, percent].includes(show) ? [column] : []));
+const NUMERIC = COLUMNS.flatMap(([, , show], column) => (!column || [ms, whole, percent, decimal].includes(show) ? [column] : []));
 
 function button(parent, label, onclick) {
   const made = element("button", { type: "button", textContent: label, onclick });
@@ -37,7 +41,7 @@ function listedRows() {
     const sign = typeof x === "string" ? x.localeCompare(y, "en", { numeric: true }) : x - y;
     return view.descending ? -sign : sign;
   };
-  return data.rows.filter((row) => row.pareto || view.all || row === shown.row).sort(order);
+  return data.rows.filter((row) => ((row.pareto || view.all) && isWanted(row)) || row === shown.row).sort(order);
 }
 
 const lineOf = (row) => byId("trials").querySelector(`[data-trial="${row.trial}"]`);

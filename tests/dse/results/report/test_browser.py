@@ -29,7 +29,7 @@ def visit(page, run, rows=None):
     """Open the run's report, after writing it anew if `rows` are given."""
     path = run.folder.report
     if rows is not None:
-        path.write_text(render_page(run.folder, run.manifest, rows, running=False), "utf-8")
+        path.write_text(render_page(run.folder, run.contents, rows, running=False), "utf-8")
     page.goto(path.as_uri())
 
 
@@ -105,7 +105,7 @@ def test_the_page_shows_exact_failed_and_mismatched_trials(run, page):
     assert page.locator("#layers .point").count() == len(layout.layers)
     assert page.locator("#memory .barlayer .point").count() == len(layout.buffers)
     assert page.locator("#progress .point").count() == 9
-    assert run.manifest.identity.compiler in page.inner_text("#tools")
+    assert run.contents.first.identity.compiler in page.inner_text("#tools")
 
     assert page.locator("#failures td:first-child").all_inner_texts() == ["2", "1"]
     assert "<b>differs</b>" in page.inner_text("#failures")
@@ -210,7 +210,7 @@ def check_budget(page, run, budget):
     type_budget(page, budget)
     rows, words = [row for row in run.rows() if row["state"] in EXACT], "#budget-result"
     try:
-        limits = Limits.from_options(**options_of(budget)).over(run.manifest.limits)
+        limits = Limits.from_options(**options_of(budget)).over(run.contents.first.limits)
         assert chosen(page) == picked(run, **budget), budget
         assert page.inner_text(words).startswith(f"Trial {chosen(page)} is ")
     except InputError:
@@ -269,7 +269,7 @@ def test_measured_trials_lead_and_are_not_compared_with_modelled_ones(traded, pa
 
 def test_what_differs_names_int4_layers_and_explains_its_words(traded, run, page):
     visit(page, traded)
-    recipe = traded.manifest.recipes[-1]
+    recipe = traded.contents.first.recipes[-1]
     lossy = next(row for row in traded.rows() if row["recipe"] == recipe.label)["trial"]
     page.uncheck("#only-front")
     click_row(page, lossy)

@@ -9,7 +9,7 @@ from codegen.kernels.registry import RETIRED_VARIANTS, VARIANTS
 from dse.cli import main
 from dse.results.report.close_up import close_up
 from dse.results.report.details import describe_knobs
-from dse.results.report.glossary import KNOBS, explain_kernel
+from dse.results.report.glossary import CHOICES, explain_kernel
 from dse.results.report.picture import draw_front
 from tests.dse.simulated import simulate, write_model
 
@@ -37,7 +37,7 @@ def test_a_front_with_far_ends_gets_a_close_up():
 
 
 def test_every_knob_and_every_word_of_a_kernels_name_is_explained():
-    assert describe_knobs(Config()).keys() == KNOBS.keys()
+    assert describe_knobs(Config()).keys() == CHOICES.keys()
     names = {variant.name for variants in VARIANTS.values() for variant in variants}
     assert {"portable", "2x4-staged-8k", "taps-4"} < names
     for name in names | RETIRED_VARIANTS.keys():
@@ -82,7 +82,7 @@ def test_the_pictures_name_the_knee_and_the_tensors(run, tmp_path, monkeypatch):
 
     monkeypatch.setattr("dse.results.report.picture.png_of", note)
     monkeypatch.setattr("dse.results.export.lifecycle.png_of", note)
-    draw_front(run.manifest, run.rows())
+    draw_front(run.contents, run.rows())
     run.export(tmp_path, trial=0)
     with warnings.catch_warnings(action="ignore"):
         assert any(text.startswith(f"knee: trial {run.pick()['trial']},") for text in texts)

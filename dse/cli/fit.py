@@ -140,7 +140,7 @@ def _report(rows: Sequence["Row"], listing: "Listing", clocked: bool, more: bool
     cells = [_cells(row, listing.deadline) for row in rows]
     heads = [head for head in cells[0] if any(each[head] is not None for each in cells)]
     at = "the clocks shown" if clocked else "each part's top clock"
-    legend = [f"Times are predicted, at {at}.", _reserves(rows[0])]
+    legend = [f"Times are predicted, at {at}.", *_reserves(rows[0]).splitlines()]
     if any(row["rough"] for row in rows):
         legend.append("rough: its family's timing was never compared with silicon.")
     if any(row["tight"] for row in rows):

@@ -48,7 +48,7 @@ class Compiled:
 
 
 def compile(
-    model: str | Path,
+    model: str | Path | bytes,
     out: str | Path,
     *,
     config: str | Path | Config | None = None,
@@ -101,7 +101,10 @@ def compile(
         architecture=architecture_of(source.data),
         plan=plan,
     )
-    inputs = [Path(model), *(samples.data if samples else ())]
+    inputs = [
+        *([] if isinstance(model, bytes) else [Path(model)]),
+        *(samples.data if samples else ()),
+    ]
     if isinstance(config, str | Path) and Path(config).is_file():
         inputs.append(Path(config))
     paths = write_export(library, Path(out), force=force, inputs=inputs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import boards
 import hil
@@ -102,7 +103,9 @@ def prepare(experiment: Experiment) -> Study:
                     raise InputError(str(why)) from None
                 unusable.append((chip.name, clock_hz, why))
     confirming_farm = hil.load_farm(experiment.confirm.farm) if experiment.confirm else None
-    confirmable = _confirmable(chips, confirming_farm) if confirming_farm else frozenset()
+    confirmable = frozenset[str]()
+    if experiment.confirm and confirming_farm:
+        confirmable = _confirmable(chips, confirming_farm, experiment.confirm.farm)
     models = load_models(experiment)
     absent = [
         Absent(model=m.source.name, board=name, clock_hz=hertz, cause=why.cause, reason=str(why))
@@ -170,7 +173,7 @@ def _platform(
     return Platform(board, clock_hz, timing, regions, rooms, draw, price.amount if price else None)
 
 
-def _confirmable(chips: Sequence[Hardware], farm: "hil.Farm") -> frozenset[str]:
+def _confirmable(chips: Sequence[Hardware], farm: "hil.Farm", path: Path) -> frozenset[str]:
     refusals: list[InputError] = []
 
     def measured() -> Iterator[str]:
@@ -186,7 +189,7 @@ def _confirmable(chips: Sequence[Hardware], farm: "hil.Farm") -> frozenset[str]:
     if len(refusals) == len(chips):
         raise refusals[0]
     raise InputError(
-        f"confirm: {farm.path} has only Renode instances, which measure nothing. "
+        f"confirm: {path} has only Renode instances, which measure nothing. "
         "Name a farm of real boards, or give this one as `farm`."
     )
 

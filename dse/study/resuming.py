@@ -9,10 +9,10 @@ LOCK = ".lock"
 _DIFFERENCES = {
     "model_sha256": "another model",
     "board": "another board",
-    "clock_hz": "another clock",
     "has_wait_states": "an earlier dse's cycles, which have no wait states",
     "board_fingerprint": "an earlier version of this board's files",
     "timing": "another kind of timing",
+    "clock_hz": "another clock",
     "targets": "another model of the chip's timing",
     "compiler": "another compiler",
     "cflags": "other compiler flags",

@@ -8,7 +8,7 @@ import typer
 
 from experiments import figures
 from experiments.figures.markdown import table
-from experiments.search_benchmark import choice, quality, speed
+from experiments.search_benchmark import choice, estimates, quality, speed
 from experiments.search_benchmark.replay import layer_times, setup_of, study_of
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -43,6 +43,13 @@ def compare_samplers(
 def compare_with_everything(experiment: Path, out: Out = None, record: Record = False) -> None:
     """A real study of several candidates, against building every one of them."""
     _show("search choice", choice.compare(experiment, out), record)
+
+
+@app.command("estimates")
+def compare_with_compile(models: list[str], record: Record = False) -> None:
+    """The CPU time of dse.estimate and of dse.compile."""
+    for model in models:
+        _show("estimates", estimates.compare(model), record)
 
 
 @app.command()

@@ -17,6 +17,9 @@ PLAIN_ROW = dict.fromkeys(COLUMNS) | {
     "state": "ok",
     "timing": "modelled",
     "recipe": "original",
+    "model": "m",
+    "clock_hz": 1,
+    "latency_ms": 1,
     "sram_bytes": 1000,
     "flash_bytes": 1000,
 }

@@ -18,6 +18,7 @@ import pytest
 import boards
 import dse
 from dse.cli import main
+from experiments.motor.__main__ import write_example
 from hil.setup import renode
 from tests.dse.simulated import write_model
 from tests.stand_ins.board import FakeBoard
@@ -170,3 +171,14 @@ def test_a_search_in_renode_is_confirmed_on_a_board(tmp_path, monkeypatch):
         assert row["cycles"] == pytest.approx(rows[row["confirms"]]["cycles"], rel=0.01)
     assert "measured ms" in run.log.read_text()
     assert "farm-events.jsonl" in run.log.read_text()
+
+
+@pytest.mark.slow
+def test_the_example_of_a_choice_runs_each_trial_on_its_own_chip(tmp_path):
+    write_example(tmp_path / "motor")
+    updates = {"board": ["nucleo-h7a3zi", "STM32G431KB"], "search.trials": 4}
+    run = dse.run(tmp_path / "motor/motor.yaml", updates, out=tmp_path / "run", progress=False)
+    rows = run.leaderboard(all=True)
+    assert set(rows.state) == {"ok"}
+    assert set(rows.board) == {"nucleo-h7a3zi", "STM32G431xB"}
+    assert (rows.cycles / rows.predicted_cycles).between(0.9, 1.1).all()

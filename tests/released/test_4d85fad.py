@@ -63,7 +63,7 @@ def test_a_run_exports_the_same_bytes_which_pass_their_self_test(second, tmp_pat
 def test_a_search_starts_from_a_run_and_its_experiment(second, tmp_path):
     old = second / "accuracy"
     experiment = load_experiment(old / "experiment.yaml")
-    assert (experiment.limits.accuracy, experiment.clock) == (50, 200_000_000)
+    assert (experiment.limits.accuracy, experiment.clock) == (50, (200_000_000,))
     assert experiment.evaluation.data[0].samefile(second / "labelled.npz")
     run = simulate(tmp_path, {"search.trials": 2}, model=old / "model.tflite", start_from=old).run
     assert set(run.leaderboard(all=True)["state"]) == {"ok"}
@@ -77,7 +77,7 @@ def test_an_export_rebuilds_in_place_without_its_board_at_hand(second):
     today = read(lib / "config.yaml")
     for key in released.keys() - {"figures", "predicted"}:
         assert cut_to(released[key], today[key]) == released[key], key
-    assert (today["figures"]["board"], today["figures"]["clock_hz"]) == ("camera", 200_000_000)
+    assert (today["figures"]["board"], today["figures"]["clock_hz"]) == ("camera", (200_000_000,))
 
 
 @pytest.mark.parametrize(("lib", "name"), [("export", "model"), ("4d85fad/export", "counter")])

@@ -20,7 +20,8 @@ _MOST_IN_LEGEND = 24
 
 def axes_of(contents: Contents) -> list[Objective]:
     """Returns the objectives. A lone one is set against latency or SRAM, to make a plot."""
-    names = dict.fromkeys([*contents.objectives, "latency", "sram"])
+    in_order = sorted(contents.objectives, key=lambda name: name == "accuracy")
+    names = dict.fromkeys([*in_order, "latency", "sram"])
     return [OBJECTIVES[name] for name in names][: max(len(contents.objectives), 2)]
 
 
@@ -50,6 +51,7 @@ def draw_overview(figure: Figure, contents: Contents, rows: Sequence[Row]) -> No
                 alpha=1 if on_front else 0.45,
             )
         timings = " and ".join(sorted({row["timing"] for row in exact}))
+        timings += ", some rough" * any(row["rough"] for row in exact)
         _dress(axes, contents, timings, x=across, y=upright)
         front = [row for row in exact if row["pareto"]]
         number_points(axes, {r["trial"]: (r[across.column], r[upright.column]) for r in front})

@@ -135,8 +135,9 @@ def test_parts_share_plans_and_processes_agree(fit, monkeypatch):
     assert Fitter(model, codegen.Config(), codegen.load(model)).fit_all(rooms) == alone
 
 
-@pytest.mark.parametrize("line", ["fit", "compress --data in.npy --max-flash 9k -o out.tflite"])
-def test_a_float_model_is_sent_to_convert(command, tmp_path, line):
+def test_a_float_model_needs_calibration_or_is_sent_to_convert(command, tmp_path):
     keras_like(tmp_path / "my net.tflite")
-    (message,) = command(f"{line} 'my net.tflite'", 2).err.splitlines()
+    assert "Give --calibration DATA" in command("fit 'my net.tflite'", 2).err
+    line = "compress --data in.npy --max-flash 9k -o out.tflite 'my net.tflite'"
+    (message,) = command(line, 2).err.splitlines()
     assert "dse convert 'my net.tflite' --calibration DATA -o 'my net-int8.tflite'" in message

@@ -49,7 +49,8 @@ ROWS = [row(0, 100, 90_000), row(1, 110, 30_000), row(2, 150, 26_000, 500), row(
     ],
 )
 def test_pick(limits, trial):
-    assert choosing.pick(ROWS, Limits(**limits), Limits())["trial"] == trial
+    rows = [row | {"timing": "measured"} for row in ROWS]
+    assert choosing.pick(rows, Limits(**limits), Limits())["trial"] == trial
 
 
 def test_the_experiments_limits_hold_until_replaced():
@@ -213,8 +214,8 @@ def test_lost_trial_files_block_neither_the_report_nor_new_trials(searched, tmp_
 
 
 def test_a_newer_format_is_refused(moved):
-    (moved / "run.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(dse.InputError, match=r"has format 2.*upgrade dse"):
+    (moved / "run.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(dse.InputError, match=r"has format 3.*upgrade dse"):
         dse.load_run(moved)
 
 

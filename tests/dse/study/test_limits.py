@@ -3,6 +3,7 @@
 import pytest
 
 import boards
+import dse
 from boards.scaffold import copy_board
 from dse.study.candidates import prepare
 from dse.study.experiment import load_experiment
@@ -37,5 +38,5 @@ def test_renode_does_not_search_in_memory_outside_the_chip(tmp_path):
     facts = mine / "board.yaml"
     facts.write_text(facts.read_text().replace("0x20000000, size: 320k", "0xC0000000, size: 8M"))
     assert prepared(tmp_path, {"board": mine}).space.choices.arena_region == ("dtcm", "sram1")
-    with pytest.raises(boards.BoardError, match="0xc0000000, outside the chip"):
+    with pytest.raises(dse.InputError, match="0xc0000000, outside the chip"):
         prepared(tmp_path, {"board": mine, "space.arena_region": "sram"})

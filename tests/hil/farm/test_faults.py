@@ -217,3 +217,16 @@ def test_a_port_may_be_a_url(shelf, write_farm, scheme):
         measurement = hil.run_job(target(), toy_job(), write_farm(shelf[0].farm_entry(port=url)))
         thread.join()
     assert_exact(toy_job(), measurement)
+
+
+def test_each_job_goes_to_a_board_of_its_kind(shelf, write_farm, tmp_path):
+    other = {"name": "virtual", "board": "nucleo-u575zi", "renode": True}
+    farm, targets = write_farm(shelf[0].farm_entry(), other), [target(), target("nucleo-u575zi")]
+    with hil.Pool(targets, farm, tmp_path, make_hosts=ThisProcess) as pool:
+        tickets, done = [pool.submit(toy_job(), each) for each in targets], {}
+        while pool.pending:
+            done |= pool.wait(0.1)
+    stations = [(done[ticket].station, done[ticket].timing) for ticket in tickets]
+    assert stations == [("left", "measured"), ("virtual", "modelled")]
+    for measurement in done.values():
+        assert_exact(toy_job(), measurement)

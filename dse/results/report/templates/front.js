@@ -41,7 +41,7 @@ const frontOf = (timing) =>
 // Candidates can differ a hundredfold, which only a logarithmic axis shows.
 function axisOf(column) {
   const { name, title, scale, quantity } = figureOf(column);
-  const note = name === "latency" ? ` (${[...new Set(wanted().map(timingOf))].join(" and ") || data.timing})` : "";
+  const note = name === "latency" ? ` (${[...new Set(wanted().map(timingOf))].sort().join(data.choice ? "; " : " and ") || data.timing})` : "";
   const [low, high] = spanOf(wanted().map((row) => row[column]));
   const isLog = data.choice && scale === "log" && high > 4 * low;
   const ticks = isLog ? { type: "log", dtick: high < 300 * low ? "D2" : 1, tickformat: ",~g", minorloglabels: "complete" } : { type: "linear" };

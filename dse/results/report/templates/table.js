@@ -8,9 +8,10 @@ const COLUMNS = [
   ["trial", "trial", String],
   ...(data.choice ? Object.entries(GROUPS).map(([key, label]) => [key, label, (value) => groupName(key, value)]) : []),
   ["latency_ms", "latency, ms", ms], ...COSTS.map(({ column, title }) => [column, title, decimal]),
-  ...[["mean_power_uw", "mean power, µW", decimal], ["battery_days", "battery, days", decimal]].filter(([key]) => data.rows.some((row) => row[key])),
+  ...(scored ? [["accuracy", "accuracy", percent]] : []),
   ["sram_bytes", "SRAM, B", whole], ["flash_bytes", "flash, B", whole],
-  ...(scored ? [["accuracy", "accuracy", percent], ["recipe", "recipe", String]] : []),
+  ...(scored ? [["recipe", "recipe", String]] : []),
+  ...[["mean_power_uw", "mean power, µW", decimal], ["battery_days", "battery, days", decimal]].filter(([key]) => data.rows.some((row) => row[key])),
   ...[["timing", "timing", (_, row) => timingOf(row)], ["opt_level", "opt_level", String], ["arena_region", "arena_region", String]]
     .filter(([key]) => varies(key) || (key === "timing" && varies("rough"))),
   ["state", "state", (_, row) => stateOf(row)], ["streams", "streams", whole], ["n_patches", "patches", (_, row) => patches(row)],

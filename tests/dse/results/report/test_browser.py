@@ -16,7 +16,8 @@ from dse.cli import main
 from dse.errors import InputError, NoResultError
 from dse.limits import Limits
 from dse.results.report.page import render_page
-from dse.results.runs.leaderboard import EXACT, nearest_misses
+from dse.results.runs.choosing import nearest_misses
+from dse.results.runs.leaderboard import EXACT
 from dse.search_spaces.choices import format_ranges
 from tests.codegen.state.models import make, wake_word
 from tests.dse.simulated import SimulatedBoard, simulate
@@ -110,13 +111,13 @@ def test_the_page_shows_exact_failed_and_mismatched_trials(run, page):
     assert page.locator("#failures td:first-child").all_inner_texts() == ["2", "1"]
     assert "<b>differs</b>" in page.inner_text("#failures")
     page.uncheck("#only-front")
-    last = [(line[0], line[4].split(":")[0]) for line in cells(page, "#trials")[9:]]
+    last = [(line[0], line[5].split(":")[0]) for line in cells(page, "#trials")[9:]]
     assert last == [("3", "failed"), ("5", "failed"), ("6", "mismatch")]
     click_row(page, 6)
     page.goto(f"{run.folder.report.as_uri()}#trial=6&all=true")
     assert chosen(page) == picked(run)
     page.click("#trials th >> text=SRAM")
-    sizes = [int(line[2].replace(",", "")) for line in cells(page, "#trials")[:9]]
+    sizes = [int(line[3].replace(",", "")) for line in cells(page, "#trials")[:9]]
     assert sizes == sorted(sizes)
 
     for width in (1120, 1000, 360):

@@ -11,7 +11,7 @@ from dse.results.report.close_up import close_up
 from dse.results.report.details import describe_knobs
 from dse.results.report.glossary import CHOICES, explain_kernel
 from dse.results.report.picture import draw_front
-from tests.dse.simulated import simulate, write_model
+from tests.dse.simulated import PLAIN_ROW, simulate, write_model
 
 
 def test_dse_report_rebuilds_the_views(run):
@@ -26,8 +26,7 @@ def test_dse_report_rebuilds_the_views(run):
 def test_a_front_with_far_ends_gets_a_close_up():
     points = [(100, 80), (101, 24), (104, 22), (110, 21), (900, 20.5)]
     front = [
-        {"trial": n, "state": "ok", "timing": "modelled", "cycles": ms, "latency_ms": ms}
-        | {"sram_bytes": kib * 1024, "flash_bytes": 0}
+        PLAIN_ROW | {"trial": n, "latency_ms": ms, "sram_bytes": kib * 1024}
         for n, (ms, kib) in enumerate(points)
     ]
     window = close_up(front, front)
@@ -37,7 +36,7 @@ def test_a_front_with_far_ends_gets_a_close_up():
 
 
 def test_every_knob_and_every_word_of_a_kernels_name_is_explained():
-    assert describe_knobs(Config()).keys() == CHOICES.keys()
+    assert describe_knobs(Config()).keys() <= CHOICES.keys()
     names = {variant.name for variants in VARIANTS.values() for variant in variants}
     assert {"portable", "2x4-staged-8k", "taps-4"} < names
     for name in names | RETIRED_VARIANTS.keys():

@@ -40,17 +40,16 @@ def load(tmp_path, text, *options):
 
 def test_every_key(tmp_path):
     experiment = load(tmp_path, FULL)
-    assert experiment.model == str(tmp_path / "models/my modèle.tflite")
-    assert experiment.clock == 80_000_000
+    assert experiment.model == (str(tmp_path / "models/my modèle.tflite"),)
+    assert experiment.clock == (80_000_000,)
     assert experiment.toolchain.cflags == ("-flto", "-DNAME=a b")
     assert experiment.inputs.data == (tmp_path / "photos",)
     assert experiment.calibration.images.mean == (0.5,)
     assert experiment.objectives == ("latency", "sram", "flash")
-    assert dict(experiment.limits) == {
+    assert {key: limit for key, limit in experiment.limits if limit} == {
         "sram": 49152,
         "flash": 1 << 20,
         "latency": 0.09,
-        "accuracy": None,
     }
     assert experiment.search.time == 8 * 3600
     assert experiment.space.split_index == (5,)
@@ -107,7 +106,7 @@ def test_runs_of_layers_are_one_value(tmp_path):
 def test_updates_are_relative_to_the_working_folder(tmp_path):
     options = ("model=a #1: b.tflite", "inputs.resize=crop", "search.trials=3", "limits.sram=null")
     experiment = load(tmp_path, FULL, *options, "space.kernels.3=portable")
-    assert experiment.model == str(Path.cwd() / "a #1: b.tflite")
+    assert experiment.model == (str(Path.cwd() / "a #1: b.tflite"),)
     assert (experiment.inputs.data, experiment.inputs.resize) == ((tmp_path / "photos",), "crop")
     assert (experiment.search.trials, experiment.search.seed) == (3, 3)
     assert experiment.limits.sram is None
@@ -152,7 +151,7 @@ def test_a_bad_update_is_not_blamed_on_the_file(tmp_path):
 
 def test_a_file_here_wins_over_a_bundled_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert load_experiment("vww.yaml").model == "zoo:mcunet-vww1"
+    assert load_experiment("vww.yaml").model == ("zoo:mcunet-vww1",)
     with pytest.raises(YamlError, match="does not exist"):
         load_experiment("./vww.yaml")
     with pytest.raises(InputError, match=r"no bundled experiment.*vww\.yaml"):
@@ -160,11 +159,11 @@ def test_a_file_here_wins_over_a_bundled_one(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"-u model=m\.tflite"):
         load_experiment("m.tflite")
     Path("vww.yaml").write_text("model: mine.tflite")
-    assert load_experiment("vww.yaml").model == str(tmp_path / "mine.tflite")
+    assert load_experiment("vww.yaml").model == (str(tmp_path / "mine.tflite"),)
 
 
 def test_every_zoo_model_has_an_experiment():
-    models = {load_experiment(name).model for name in bundled_experiments()}
+    models = {load_experiment(name).model[0] for name in bundled_experiments()}
     assert models == {f"zoo:{name}" for name in zoo.names()}
 
 

@@ -111,6 +111,7 @@ def test_the_pins_carry_the_serial_port(board):
         assert (serial.port.lower(), role, str(serial.af)) in carried
 
 
+@pytest.mark.sweep(every=2)
 def test_every_clock_within_reach_keeps_to_the_chips_ranges(board):
     top, top_wait_states, bus_limits = TOP_SPEEDS[board.name]
     (table,) = [

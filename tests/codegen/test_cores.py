@@ -52,6 +52,7 @@ def first_plan(core):
     return plan_for(codegen.load(many_kinds(0)), CORES[core])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(1, 3))
 @pytest.mark.parametrize("core", ["m33", "m7"])
 def test_a_build_for_one_core_is_exact_on_another(core, seed, tmp_path):

@@ -25,6 +25,7 @@ def plan():
     return codegen.plan(codegen.load(every_family()))
 
 
+@pytest.mark.slow
 def test_every_process_writes_the_same_bytes(monkeypatch):
     digests = set()
     for hash_seed in "12":

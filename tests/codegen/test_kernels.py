@@ -86,6 +86,7 @@ def random_shapes(seed, operator, variant):
     return net.build(*outputs)
 
 
+@pytest.mark.sweep(every=10)
 @pytest.mark.parametrize("seed", seeds(1, 3))
 @pytest.mark.parametrize(
     ("operator", "variant"),
@@ -107,6 +108,7 @@ def filters_of(variant, net, x, **layer):
     return net.conv(x, x.shape[-1], 3 if variant.startswith("winograd") else 1, **layer)
 
 
+@pytest.mark.sweep(every=10)
 @pytest.mark.parametrize("variant", CONV_VARIANTS)
 def test_ties_and_multipliers_of_one_and_more(variant):
     """Powers of two put every other sum on a tie, in one rounding or in both."""
@@ -140,6 +142,7 @@ def test_ties_and_multipliers_of_one_and_more(variant):
     assert_exact(model, config, CortexM4, inputs)
 
 
+@pytest.mark.sweep(every=10)
 @pytest.mark.parametrize("variant", CONV_VARIANTS)
 def test_extreme_weights_and_inputs(variant):
     net, outputs = Network(0), []
@@ -155,6 +158,7 @@ def test_extreme_weights_and_inputs(variant):
     assert_exact(model, pinned(model, variant), CortexM4)
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(
     "variant", ["4x2", "4x2-held", "2x4", "1x8", "1x6-direct", "2x4-staged-2k", "2x4-shared-2k"]
 )
@@ -170,6 +174,7 @@ def test_int4_weights_stay_packed_and_exact_at_their_extremes(variant):
         assert 4 * step.choice.kernels[0].constants().size <= 64 * (92 // 2 + 17)
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("variant", ["planes-4k", "planes-shared"])
 def test_planes_work_in_bands_in_place_and_keep_int4_packed(variant):
     net = Network(0)
@@ -229,6 +234,7 @@ def test_deep_layers_and_maps_of_one_pixel():
     assert "portable" not in plan.config.kernels.values()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(1, 6))
 def test_add_sub_and_mul_on_all_pairs_of_bytes(seed):
     rng, net = np.random.default_rng(seed), Network(seed)
@@ -260,6 +266,7 @@ def every_family():
     return net.build(net.fully_connected(net.mean(net.mul(x, x)), 11))
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("level", ["O0", "Os", "O2", "O3"])
 @pytest.mark.parametrize(
     "float_abi", [SOFT, pytest.param(HARD, marks=pytest.mark.slow)], ids=["soft", "hard"]

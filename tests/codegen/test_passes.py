@@ -98,6 +98,7 @@ def sequence(shape):
     return net.build(net.mean(net.max_pool(x, along(2))))
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("shape", [(1, 1, 150, 3), (1, 150, 1, 3)], ids=["across", "down"])
 def test_a_sequence_gets_tiles_and_streams_whichever_way_it_runs(shape):
     fastest, _ = assert_exact(sequence(shape), target=CortexM4)

@@ -39,6 +39,7 @@ def inverted_residuals(side=16):
     return codegen.load(net.build(net.mean(net.add(x, y))))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(SEEDS, SEEDS)
 def test_any_config_is_safe_and_plans_to_itself_again(model_seed, config_seed):
@@ -50,6 +51,7 @@ def test_any_config_is_safe_and_plans_to_itself_again(model_seed, config_seed):
     assert all(0 <= b.offset <= plan.arena_bytes - b.size for b in plan.buffers)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(SEEDS)
 def test_a_front_trades_time_for_memory_and_each_point_can_be_asked_for(seed):

@@ -27,16 +27,19 @@ def test_streams_are_exact_under_address_sanitizer(seed):
     check_random(seed, Host, patches=False)
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("seed", seeds(2, 14))
 def test_patches_are_exact_under_address_sanitizer(seed):
     check_random(1000 + seed, Host, patches=True)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("seed", seeds(6, 40))
 def test_any_schedule_is_exact_on_the_emulated_core(seed):
     check_random(2000 + seed, CortexM4)
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("target", [Host, CortexM4])
 @pytest.mark.parametrize("seed", seeds(2, 6))
 def test_rows_by_callback_are_exact_and_asked_for_in_order(seed, target):
@@ -53,6 +56,7 @@ def test_rows_by_callback_are_exact_and_asked_for_in_order(seed, target):
     assert "tensor" not in kinds
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(("n_patches", "split_index"), [(3, 2), (4, 3), (5, 4), (7, 5), (2, 6)])
 def test_patches_that_do_not_divide_with_a_residual_inside_or_across(n_patches, split_index):
     net = Network(3)

@@ -23,6 +23,7 @@ def assert_bounds(plan, linked):
     assert linked.flash_bytes <= plan.flash_bytes, RENEW
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(
     "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 40))]
 )

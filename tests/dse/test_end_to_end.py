@@ -91,6 +91,14 @@ def wait_until(condition, seconds=PATIENCE_SECONDS, explain=str):
         time.sleep(0.2)
 
 
+def test_a_short_run_of_a_small_model(tmp_path):
+    updates = [f"model={write_model(tmp_path)}", "search.trials=2", "search.workers=1"]
+    with driver(tmp_path, "-u", *updates) as run:
+        assert run.process.wait(PATIENCE_SECONDS) == 0, run.log.read_text()
+    assert [row["state"] for row in dse.load_run(tmp_path / "runs/vww").rows()] == ["ok", "ok"]
+
+
+@pytest.mark.slow
 def test_a_short_run_of_the_real_model(shared, tmp_path, capsys):
     model = shared / "models/int8/mcunet-vww1.tflite"
     with driver(tmp_path, "-u", f"model={model}", "-u", "search.trials=4") as run:

@@ -105,6 +105,7 @@ def test_the_cure_for_an_archive_leads_to_a_library(tmp_path, monkeypatch, model
     assert main(["compile", inside, "-o", "lib"]) == 0
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("name", ["flex_rnn.tflite", "word_labels.onnx", "ort_quantised.onnx"])
 def test_the_printed_commands_lead_from_a_refusal_to_a_library(
     shared, tmp_path, monkeypatch, capsys, name

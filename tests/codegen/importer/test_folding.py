@@ -30,6 +30,7 @@ def with_constant_inputs(model, inputs):
     return serialize(file.model)
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize(
     "name", sorted(set(operator_cases.CASES) - FLOAT_BOUNDARIES - UNREAD_INPUTS)
 )

@@ -46,6 +46,7 @@ def assert_sound(mutant, plan):
             program(b"".join(values.tobytes() for values in inputs))
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize(
     "name", [*COMMON, *(pytest.param(name, marks=pytest.mark.slow) for name in operator_cases.RARE)]
 )

@@ -32,6 +32,7 @@ def slow(values):
     return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
+@pytest.mark.sweep(every=10)
 @pytest.mark.parametrize("name", [*(name for name in CASES if name not in LONG), *slow(LONG)])
 def test_on_the_emulated_core(name):
     case = operator_cases.make(name, 0)
@@ -59,6 +60,7 @@ def test_on_more_seeds_and_compilers(name):
         assert_exact(case.model, target=Host, inputs=case.inputs)
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("name", TABLES)
 def test_tables_hold_the_oracles_result_for_every_byte(name):
     codes = np.arange(-128, 128, dtype=np.int8)
@@ -71,6 +73,7 @@ def test_tables_hold_the_oracles_result_for_every_byte(name):
         )
 
 
+@pytest.mark.slow
 def test_every_registered_operator_has_a_case():
     models = [operator_cases.make(name, seed).model for name in CASES for seed in range(4)]
     models += [stepping.case(name, 0).model for name in stepping.CASES]
@@ -137,6 +140,7 @@ def mixed_network(seed, rearranging):
     return net.build(*pick(net, [x], [x], [net.arg_max(x, dtype="int64")]))
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("seed", [*range(8), *slow(range(8, 24)), 24, *slow(range(25, 29))])
 def test_in_streams_and_patches(seed):
     model = mixed_network(seed, rearranging=seed >= 24)

@@ -8,6 +8,7 @@ from tests.codegen.graphs import random_config
 from tests.codegen.harness import CortexM4, Host, assert_exact
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("name", networks.NETWORKS)
 def test_the_smallest_build_is_exact(name):
     model = networks.make(name)

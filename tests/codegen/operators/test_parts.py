@@ -25,6 +25,7 @@ def test_a_stream_runs_through_a_split_and_a_long_concatenation():
     assert codegen.plan(codegen.load(model), plan.config).layers == plan.layers
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("seed", range(3))
 def test_every_schedule_that_the_knobs_offer_is_exact(seed):
     model = split_and_joined()

@@ -58,6 +58,7 @@ def served(variant, seed):
             yield case, layers
 
 
+@pytest.mark.sweep(every=10)
 @pytest.mark.parametrize(("operator", "variant"), EVERY_VARIANT)
 def test_a_seeded_case_runs_it_on_every_type(operator, variant):
     # These only copy bytes, whatever their type.

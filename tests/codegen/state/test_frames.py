@@ -63,6 +63,7 @@ def by_frames(build, **options):
     return codegen.plan(codegen.load(make(build)), config)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(
     ("build", "options", "axis", "hop", "reason"),
     [

@@ -20,6 +20,7 @@ def planned(model, **options):
     return codegen.plan(codegen.load(model), codegen.Config.from_dict({"input": options}))
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("name", KEEPING)
 def test_exact_on_a_cortex_m4(name):
     plan, program = assert_exact(models.case(name, 0).model, target=CortexM4)

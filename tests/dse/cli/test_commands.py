@@ -35,6 +35,7 @@ def test_from_a_run_to_a_library(command):
     assert Path("vww-lib/model.h").exists()
 
 
+@pytest.mark.slow
 def test_runs_are_compared_and_rows_are_labelled(command):
     command(RUN)
     assert "delivered by rows" in command(f"{RUN} -u input.delivery=rows --out camera").out
@@ -63,6 +64,7 @@ def test_a_stopped_run_says_how_to_go_on(command, board, trouble, status):
     assert "the same command resumes" in command(RUN, status).err
 
 
+@pytest.mark.slow
 def test_stand_in_weights_are_announced(command):
     assert "dse models fetch" in command("run vww.yaml -u search.trials=1").err
     assert "dse models fetch" in command("export runs/vww -o lib").err
@@ -187,6 +189,7 @@ def without(modules, lines, folder):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_laptop_needs_no_ray_no_toolchain_and_nothing_posix(tmp_path):
     simulate(tmp_path, {"search.trials": 3})
     lines = [

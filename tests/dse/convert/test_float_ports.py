@@ -56,6 +56,7 @@ def converted(build, folder):
     return convert(g.save(folder / "m.onnx", output), x[:200]), x[200:]
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(
     "build",
     [

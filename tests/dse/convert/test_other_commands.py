@@ -28,6 +28,7 @@ def command(tmp_path, monkeypatch, capsys):
     return command
 
 
+@pytest.mark.slow
 def test_run_keeps_the_converted_model_and_resumes(command, monkeypatch):
     board = SimulatedBoard()
     monkeypatch.setattr(Workshop, "open", lambda *_: nullcontext(board))

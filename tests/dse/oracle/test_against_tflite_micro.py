@@ -55,6 +55,7 @@ def assert_agree(micro, model, inputs):
         np.testing.assert_array_equal(ours[index].ravel(), values.ravel(), f"tensor {index}")
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("name", sorted(set(operator_cases.CASES) - set(BEYOND_TFLITE_MICRO)))
 def test_seeded_operators(micro, name):
     for seed in range(4 if name in operator_cases.RARE else 8):

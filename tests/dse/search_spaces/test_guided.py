@@ -33,6 +33,7 @@ def optimise(space, sampler, factor, trials):
     return np.array([trial.values for trial in study.trials])
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("seed", [0, 1])
 def test_it_wins_where_the_cost_model_is_wrong_by_up_to_2x(seed):
     graph, factor = codegen.load(small_model()), distortion(2, seed)

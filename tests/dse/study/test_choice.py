@@ -100,6 +100,7 @@ def test_an_interrupted_study_builds_nothing_twice_and_another_starts_from_it(tm
     assert len(study(tmp_path / "next", {"search.trials": 2}, start_from=tmp_path / "run").rows())
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(
     "objectives", [["latency", "energy", "price"], ["latency", "sram", "price"]]
 )

@@ -33,6 +33,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
+@pytest.mark.sweep(every=5)
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_the_same_seed_gives_the_same_trials_whichever_build_ends_first(tmp_path, sampler):
     boards = [SimulatedBoard(distortion(2), newest_first=flag) for flag in (False, True)]
@@ -53,6 +54,7 @@ def test_the_standard_builds_come_first_on_many_boards_too(tmp_path):
     assert [row["origin"] for row in rows] == ["baseline", "tinyengine", "planned", *["guided"] * 2]
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_six_points_end_after_six(tmp_path, sampler):
     board = SimulatedBoard()
@@ -76,6 +78,7 @@ def test_configs_with_the_same_c_count_as_one(tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("sampler", ["guided", "nsga2"])
 def test_a_point_that_cannot_fit_costs_no_build_and_no_budget(tmp_path, sampler):
     board = SimulatedBoard()
@@ -110,6 +113,7 @@ def test_a_limit_between_the_stack_and_its_bound_gets_a_trial(tmp_path, sampler)
     assert [row["state"] for row in rows] == ["ok"]
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize("sampler", ["guided", "tpe"])
 @pytest.mark.parametrize("share_of_flash", [2, 0.8])
 def test_a_search_tries_what_compile_gives(tmp_path, sampler, share_of_flash):
@@ -135,6 +139,7 @@ def test_bad_trials_never_rank_and_the_run_goes_on(tmp_path):
         run.export(tmp_path / "out", trial=3)
 
 
+@pytest.mark.slow
 def test_a_trial_lost_to_the_farm_changes_nothing(tmp_path):
     calm = simulate(tmp_path / "calm").run
     rough = simulate(tmp_path / "rough", board=SimulatedBoard(trouble={1: "farm", 4: "farm"})).run
@@ -143,6 +148,7 @@ def test_a_trial_lost_to_the_farm_changes_nothing(tmp_path):
         simulate(tmp_path, board=SimulatedBoard(trouble=dict.fromkeys(range(99), "farm")))
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("sampler", ["guided", "nsga2", "random"])
 def test_an_interrupted_run_resumes_and_builds_nothing_twice(tmp_path, sampler):
     first, second = SimulatedBoard(trouble={5: KeyboardInterrupt()}), SimulatedBoard()
@@ -235,6 +241,7 @@ def test_a_run_in_progress_can_be_read_but_not_run_again(tmp_path):
     assert seen == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_flash_as_an_objective_finds_smaller_code(tmp_path):
     def least_flash(name, objectives):
         run = simulate(tmp_path / name, {"objectives": objectives, "search.trials": 10}).run
@@ -243,12 +250,14 @@ def test_flash_as_an_objective_finds_smaller_code(tmp_path):
     assert least_flash("3", ["latency", "sram", "flash"]) < least_flash("2", ["latency", "sram"])
 
 
+@pytest.mark.slow
 def test_the_arena_goes_where_it_is_fastest(tmp_path):
     board = SimulatedBoard()
     run = simulate(tmp_path, {"board": "nucleo-h743zi", "search.trials": 12}, board=board).run
     assert {row["arena_region"] for row in run.rows()} == set(run.contents.first.sram_by_region)
 
 
+@pytest.mark.slow
 def test_a_retrained_model_needs_few_trials(tmp_path):
     def fastest(name, trials, **options):
         board = SimulatedBoard(distortion(2))
@@ -265,6 +274,7 @@ def test_a_retrained_model_needs_few_trials(tmp_path):
         fastest("other", 3, model=other, start_from=tmp_path / "first/run")
 
 
+@pytest.mark.slow
 def test_a_long_run_shows_the_sampler_a_bounded_past(tmp_path, monkeypatch):
     monkeypatch.setattr(proposer, "MEMORY", 6)
     sizes, parents = [], []
@@ -282,6 +292,7 @@ def test_a_long_run_shows_the_sampler_a_bounded_past(tmp_path, monkeypatch):
     assert all(parents[8:])
 
 
+@pytest.mark.slow
 def test_a_study_that_cannot_grow_is_a_full_disk(tmp_path):
     before = simulate(tmp_path, {"search.trials": 2}).run.folder.read_records()
 

@@ -56,6 +56,7 @@ def corrupted(model):
     return serialize(editor.model)
 
 
+@pytest.mark.slow
 def test_as_json(bench, model, file, tmp_path, capsys):
     images = np.random.default_rng(0).integers(-128, 128, (2, 10, 9, 3), np.int8)
     best = [int(oracle.run(model, [image]).outputs[0].argmax()) for image in images]

@@ -55,6 +55,7 @@ def test_an_image_that_does_not_fit_says_by_how_much():
         build(target(), job)
 
 
+@pytest.mark.slow
 def test_the_users_flags_reach_the_model_and_spare_the_firmware(renode):
     flags = ["-DEXTRA=50", "-flto", "-mfloat-abi=softfp", "-std=c11", "-Wall", "-Werror"]
     own = hil.BuildTarget(renode.target.board, hil.Toolchain.find(cflags=flags), 80_000_000)

@@ -55,6 +55,7 @@ def test_the_deepest_stack_is_found(bench):
     assert 600 <= bench.run(job).stack_bytes <= 632
 
 
+@pytest.mark.sweep(every=4)
 @pytest.mark.parametrize(
     ("code", "cause"),
     [

@@ -73,6 +73,7 @@ def test_cycles_agree_with_the_ruler_on_each_chip(emulator, shared, tmp_path, fi
     figure("modelled", chip, row)
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(("name", "knobs"), BUILDS, ids=str)
 def test_cycles_and_sram_agree_with_the_ruler(renode, shared, tmp_path, name, knobs):
     ours, ruler = count_both_ways(renode, shared, tmp_path, name, knobs, "l4r5")

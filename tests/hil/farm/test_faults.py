@@ -31,6 +31,7 @@ def kinds(folder, station="left"):
     return [event.kind for event in read_events(folder) if event.station == station]
 
 
+@pytest.mark.sweep(every=3)
 @pytest.mark.parametrize(
     ("fault", "remedy", "actions"),
     [
@@ -59,6 +60,7 @@ def test_noise_at_boot_costs_no_flash(shelf, write_farm):
     assert (shelf[0].actions, shelf[0].faults) == (["flash"], set())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "actions"),
     [
@@ -81,6 +83,7 @@ def test_a_reply_from_the_last_build_is_not_taken_for_this_ones(shelf, write_far
     assert second.cycles > first.cycles + 400
 
 
+@pytest.mark.slow
 def test_a_build_that_silences_the_only_board_is_blamed_and_the_board_is_not(shelf, write_farm):
     farm = write_farm(shelf[0].farm_entry(power_cycle=None), timeout=BRIEF)
     uart_off = "*(volatile uint32_t *)0x40008000 = 0;"
@@ -90,6 +93,7 @@ def test_a_build_that_silences_the_only_board_is_blamed_and_the_board_is_not(she
     assert Ledger(farm.settings.boards[0]).read().problem is None
 
 
+@pytest.mark.slow
 def test_a_bad_board_is_quarantined_and_its_trials_go_to_another(shelf, write_farm, tmp_path):
     shelf[0].faults.add("dead counter")
     jobs = [toy_job(spin(count)) for count in (1, 50, 2)]
@@ -101,6 +105,7 @@ def test_a_bad_board_is_quarantined_and_its_trials_go_to_another(shelf, write_fa
     assert "quarantine ×1" in hil.summarise_events(tmp_path)[0]
 
 
+@pytest.mark.slow
 def test_a_quarantined_board_is_tried_again(shelf, write_farm, tmp_path):
     shelf[0].faults.add("dead counter")
     with open_pool(write_farm(shelf[0], quarantine="0.1s"), tmp_path) as pool:
@@ -114,6 +119,7 @@ def test_a_quarantined_board_is_tried_again(shelf, write_farm, tmp_path):
     assert "back" in kinds(tmp_path)
 
 
+@pytest.mark.slow
 def test_with_no_board_left_the_pool_waits_and_then_stops(shelf, write_farm, tmp_path):
     shelf[0].faults.add("dead counter")
     farm = write_farm(shelf[0], quarantine="1h", wait_for_boards="0.3s")
@@ -158,6 +164,7 @@ def test_a_board_has_one_user_at_a_time(shelf, write_farm):
     assert hil.run_job(target(), toy_job(), farm).station == "left"
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_waited_out_and_then_stops_the_pool(shelf, write_farm, tmp_path):
     class FullDisk(ThisProcess):
         failures = 1

@@ -94,6 +94,7 @@ def test_a_mistake_is_named(path, capsys, old, new, message):
     assert str(path) in line
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused_and_a_scan_keeps_what_it_says(path):
     generator, read = random.Random(0), 0
     for _ in range(120):

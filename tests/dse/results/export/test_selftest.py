@@ -88,6 +88,7 @@ def test_it_catches_a_wrong_weight_that_leaves_the_output_alone(tmp_path):
     assert not selftest_passes(wrong)
 
 
+@pytest.mark.sweep(every=2)
 @pytest.mark.parametrize("updates", [{}, exports.STREAMED], ids=["whole", "rows"])
 def test_the_c_of_another_version_gets_a_test_of_its_outputs(tmp_path, updates):
     model = exports.vision()[1]

@@ -128,6 +128,7 @@ def test_the_page_shows_exact_failed_and_mismatched_trials(run, page):
         )
 
 
+@pytest.mark.slow
 def test_copy_takes_the_command_that_is_shown(run, page):
     visit(page, run)
     smallest, *_, fastest = front_by_sram(run)
@@ -153,6 +154,7 @@ def overlap_listed(page, plot):
     return [int(value) for value in buttons.evaluate_all("all => all.map((one) => one.value)")]
 
 
+@pytest.mark.slow
 def test_a_click_chooses_the_trial_that_the_tooltip_names(run, page, tmp_path):
     run = dse.load_run(shutil.copytree(run.path, tmp_path / "run"))
     rows, front, under = run.rows(), front_by_sram(run), {}
@@ -189,6 +191,7 @@ def test_a_click_chooses_the_trial_that_the_tooltip_names(run, page, tmp_path):
     page.wait_for_function(is_whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plot", AXES)
 def test_overlapping_trials_of_other_models_can_all_be_reached(traded, page, plot):
     visit(page, traded)
@@ -231,6 +234,7 @@ def check_budget(page, run, budget):
     assert set(map(int, marked)) == set(crossed) == set(over), budget
 
 
+@pytest.mark.slow
 def test_a_budget_is_read_and_met_as_dse_export_does(run, page):
     visit(page, run)
     page.uncheck("#only-front")
@@ -249,6 +253,7 @@ def test_a_budget_is_read_and_met_as_dse_export_does(run, page):
     assert "(by 100 B)" in page.inner_text("#budget-result")
 
 
+@pytest.mark.slow
 def test_measured_trials_lead_and_are_not_compared_with_modelled_ones(traded, page):
     visit(page, traded)
     rows = traded.rows()
@@ -268,6 +273,7 @@ def test_measured_trials_lead_and_are_not_compared_with_modelled_ones(traded, pa
         check_budget(page, traded, budget)
 
 
+@pytest.mark.slow
 def test_what_differs_names_int4_layers_and_explains_its_words(traded, run, page):
     visit(page, traded)
     recipe = traded.contents.first.recipes[-1]
@@ -320,6 +326,7 @@ def test_the_slowest_layers_and_all_equal_peaks_are_named(run, page, tmp_path):
         assert share == f"{cycles[position] / total:.1%}"
 
 
+@pytest.mark.slow
 def test_the_arrow_keys_work_after_a_click_and_the_address_keeps_the_choice(run, page):
     visit(page, run)
     rows = front_by_sram(run)
@@ -355,6 +362,7 @@ def test_the_arrow_keys_work_after_a_click_and_the_address_keeps_the_choice(run,
     expect(page.locator("#command")).to_contain_text(f"--trial {front[1]} ")
 
 
+@pytest.mark.slow
 def test_a_model_with_state_has_streamed_bars_only_in_streams(page, tmp_path):
     (tmp_path / "wake.tflite").write_bytes(make(wake_word))
     updates = {"search.trials": 1, "space.streams": "none"}
@@ -396,6 +404,7 @@ def test_the_command_follows_a_moved_run_and_its_name_stays_text(run, page, tmp_
     assert {url: page.evaluate("url => runFolder(new URL(url))", url) for url in folders} == folders
 
 
+@pytest.mark.slow
 def test_a_served_page_says_where_its_command_works(run, page, tmp_path, monkeypatch):
     served = shutil.copytree(run.path, tmp_path / "run")
     monkeypatch.setattr("dse.results.export.lifecycle.png_of", lambda _: b"")
@@ -407,6 +416,7 @@ def test_a_served_page_says_where_its_command_works(run, page, tmp_path, monkeyp
     assert (served / "model/model.h").is_file()
 
 
+@pytest.mark.slow
 def test_a_running_search_is_followed_by_reloading(page, tmp_path, monkeypatch):
     monkeypatch.setattr("dse.study.journal._LEAST_VIEW_SECONDS", 0)
     monkeypatch.setattr("dse.study.journal._VIEW_SHARE", float("inf"))

@@ -34,6 +34,7 @@ def test_points_are_coloured_and_filtered_and_the_absent_are_explained(choice, p
     assert choice.folder.picture.read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_page_picks_as_the_command_does(choice, page):
     visit(page, choice)
     energy = f"{choice.leaderboard().energy_uj.median():.3f}uJ"

@@ -14,6 +14,7 @@ from pydantic import (
 
 from codegen.errors import ConfigError
 from codegen.knob import Knob
+from dse_base.sound import AnyFrontEnd, Detect
 from dse_base.validation import StoredSeconds, validate
 
 OptLevel = Literal["Os", "O2", "O3"]
@@ -24,6 +25,11 @@ _Pairs = Annotated[
     tuple[tuple[Port, Port], ...],
     BeforeValidator(lambda given: tuple(given.items()) if isinstance(given, Mapping) else given),
 ]
+
+
+def _without_none(values: dict[str, Any]) -> dict[str, Any]:
+    kept = ((key, value) for key, value in values.items() if value is not None)
+    return {key: _without_none(v) if isinstance(v, dict) else v for key, v in kept}
 
 
 class InputOptions(BaseModel):
@@ -40,10 +46,13 @@ class InputOptions(BaseModel):
     """The inputs that are the state, each with the output that is its next value."""
     period: StoredSeconds | None = None
     """The time from one input to the next. It changes no code, but is a deadline."""
+    front_end: AnyFrontEnd | None = None
+    """With one, the library takes samples of sound, and computes the model's input from them."""
+    detect: Detect | None = None
 
     @model_serializer(mode="wrap")
     def _only_what_is_set(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        values = {key: value for key, value in dump(self).items() if value is not None}
+        values = _without_none(dump(self))
         if isinstance(self.state, tuple):
             values["state"] = [list(pair) for pair in self.state]
         return values
@@ -139,7 +148,8 @@ class Config(BaseModel):
             "fixed",
             "How the application hands over the model's input.",
             "a mapping with delivery (whole, rows or frames) and type (int8 or uint8), and perhaps "
-            "time_axis and hop (with frames), state (auto, or an output for each input) and period",
+            "time_axis and hop (with frames), state (auto, or an output for each input), period, "
+            "front_end and detect",
         ),
     ] = InputOptions()
     prune: Annotated[

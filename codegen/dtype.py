@@ -69,4 +69,6 @@ QUANTIZED = BYTES | SIGNED
 """Their values stand for real numbers, through a scale and a zero point."""
 INDICES = frozenset({DType.INT32, DType.INT64})
 STORABLE = QUANTIZED | INDICES | {DType.BOOL, DType.FLOAT32}
-"""What an arena can hold."""
+"""What any operator may move."""
+CASTABLE = STORABLE | {DType.UINT32}
+"""The Signal operators count in uint32."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from codegen.dtype import DType
+from dse_base.sound import AnyFrontEnd, Detect
 from dse_base.tensors import TensorSpec
 
 Array = NDArray[Any]
@@ -18,6 +19,10 @@ Span = tuple[int, int]
 """A first index and the index after the last."""
 Ranges = tuple[Array, Array]
 """The least and the greatest value that each channel of a tensor can hold."""
+
+# What passes put ahead of a model and after it has indices beyond those of any file.
+FRONT_END_OPERATORS, DETECTION = 10_000, 30_000
+FRONT_END_TENSORS, DETECTION_TENSORS = 1_000_000, 2_000_000
 
 
 class Axis(IntEnum):
@@ -209,10 +214,14 @@ def operator_label(index: int) -> str:
 
     A layer that prepares the input is no operator of the file.
     """
+    if index >= FRONT_END_OPERATORS:
+        return "det" if index == DETECTION else f"f{index - FRONT_END_OPERATORS}"
     return str(index) if index >= 0 else "in"
 
 
 def operator_phrase(index: int) -> str:
+    if index >= FRONT_END_OPERATORS:
+        return "the detector" if index == DETECTION else f"the front end's {operator_label(index)}"
     return f"operator {index}" if index >= 0 else "the input's preparation"
 
 
@@ -252,7 +261,7 @@ class Layer(Generic[OperatorT]):
     @property
     def symbol(self) -> str:
         """Its name in C and in file names."""
-        name = f"layer_{self.index}" if self.index >= 0 else "layer_input"
+        name = f"layer_{operator_label(self.index)}" if self.index >= 0 else "layer_input"
         return f"{name}_part{self.part}" if self.part else name
 
 
@@ -297,6 +306,31 @@ class Window:
         return -(-self.spec.shape[self.axis] // self.hop)
 
 
+@dataclass(frozen=True)
+class Hearing:
+    """A step takes samples of sound, from which a front end makes the model's `features`."""
+
+    front_end: AnyFrontEnd
+    frames: int
+    features: TensorSpec
+    has_time_last: bool
+
+    @property
+    def period(self) -> float:
+        return self.frames * self.front_end.hop / self.front_end.sample_rate
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A step ends by deciding whether the first output's `scores` have detected a class."""
+
+    options: Detect
+    period: float
+    scores: TensorSpec
+    kept: int
+    """The index of the tensor in the state that holds the class."""
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """Layers in execution order."""
@@ -307,6 +341,8 @@ class Graph:
     states: tuple[State, ...] = ()
     window: Window | None = None
     feedback: tuple[Feedback, ...] = ()
+    hearing: Hearing | None = None
+    decision: Decision | None = None
 
     @cached_property
     def kept(self) -> Mapping[int, State]:

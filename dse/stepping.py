@@ -9,14 +9,27 @@ from typing import Self
 import numpy as np
 
 import codegen
-from codegen.graph import Array, Feedback, Window
+from codegen.graph import (
+    DETECTION_TENSORS,
+    FRONT_END_TENSORS,
+    Array,
+    Decision,
+    Feedback,
+    Hearing,
+    Window,
+)
 from codegen.passes.state.pairing import shown_outputs
 from dse import data, oracle
 from dse.data import Dataset, ImageOptions
 from dse.data.arrays import quantize
+from dse.data.recordings import load_steps
 from dse.data.sequences import load_sequences
+from dse.oracle.hearing import Detector, Listener
 from dse.tflite.writer import Writer
+from dse_base.sound import Mel, SignalFile
 from dse_base.tensors import TensorSpec
+
+_FEATURES = 5  # among the tensors of a front end
 
 
 @dataclass(frozen=True)
@@ -27,11 +40,14 @@ class Feeding:
     """The inputs of a step."""
     window: Window | None
     feedback: tuple[Feedback, ...]
+    hearing: Hearing | None = None
+    decision: Decision | None = None
 
     @classmethod
     def of(cls, plan: codegen.Plan) -> Self:
         graph = plan.graph
-        return cls(tuple(t.source_spec for t in graph.inputs), graph.window, graph.feedback)
+        inputs = tuple(tensor.source_spec for tensor in graph.inputs)
+        return cls(inputs, graph.window, graph.feedback, graph.hearing, graph.decision)
 
 
 def load_samples(
@@ -39,6 +55,8 @@ def load_samples(
 ) -> Dataset:
     """What a library is tried on. If it runs step by step, each sample is a sequence."""
     specs = [tensor.source_spec for tensor in plan.inputs]
+    if hearing := plan.graph.hearing:
+        return load_steps(paths, specs[0], hearing.front_end.sample_rate, limit)
     if plan.state_bytes:
         return load_sequences(paths, specs, plan.graph.window, images, limit=limit)
     return data.load(paths, specs, images, limit=limit)
@@ -47,7 +65,17 @@ def load_samples(
 def describe_steps(plan: codegen.Plan) -> list[str]:
     """Sentences on what a step takes and keeps, where that is not as in the source file."""
     graph, lines = plan.graph, []
-    if window := graph.window:
+    if hearing := graph.hearing:
+        frames = f"{hearing.frames} frame{'s' * (hearing.frames > 1)}"
+        lines.append(
+            f"A step takes {graph.inputs[0].size:,} samples of sound at "
+            f"{hearing.front_end.sample_rate:,} Hz, which is {1000 * hearing.period:g} ms, and "
+            f"makes {frames} of features. All figures include the front end."
+        )
+        if isinstance(hearing.front_end, Mel):
+            lines.append("The front end computes in float, whose cycles no silicon has borne out.")
+        lines += graph.window.recomputed if graph.window else ()
+    elif window := graph.window:
         lines.append(
             f"Time is axis {window.axis} of the input, and a step takes the newest {window.hop:,} "
             f"of its {window.spec.shape[window.axis]:,}: the window is full after {window.steps:,} "
@@ -77,12 +105,32 @@ class Stepper:
         self._kept: oracle.Kept | None = None
         self._fed_back = {each.input: _zeros(each.spec) for each in feeding.feedback}
         self._window = _zeros(feeding.window.spec) if feeding.window else None
+        self._listen = feeding.hearing and Listener(feeding.hearing.front_end)
+        self._detect = feeding.decision and Detector(
+            feeding.decision.options, feeding.decision.period, feeding.decision.scores
+        )
 
     def __call__(self, inputs: list[Array]) -> oracle.Evaluation:
-        """Its outputs are the library's."""
+        """Its outputs are the library's, and its tensors include any front end's."""
+        heard: dict[int, Array] = {}
+        if self._listen and (hearing := self._feeding.hearing):
+            features, tensors = self._listen(inputs[0].ravel())
+            if not isinstance(hearing.front_end, SignalFile):
+                features = tensors[_FEATURES] = quantize(features, hearing.features)
+            heard = {FRONT_END_TENSORS + index: values for index, values in tensors.items()}
+            inputs = [
+                (features.T if hearing.has_time_last else features).reshape(hearing.features.shape)
+            ]
+        evaluation = self._run_model(inputs)
+        if self._detect:
+            heard |= dict(enumerate(self._detect(evaluation.outputs[0]), DETECTION_TENSORS))
+        return replace(evaluation, tensors=evaluation.tensors | heard)
+
+    def _run_model(self, inputs: list[Array]) -> oracle.Evaluation:
         feeding, given = self._feeding, list(inputs)
         if feeding.window and self._window is not None:
-            axis, frames = feeding.window.axis, given[0].reshape(feeding.inputs[0].shape)
+            step = feeding.hearing.features if feeding.hearing else feeding.inputs[0]
+            axis, frames = feeding.window.axis, given[0].reshape(step.shape)
             joined = np.concatenate([self._window, frames], axis)
             given[0] = self._window = np.delete(joined, np.s_[: feeding.window.hop], axis)
         for slot, values in sorted(self._fed_back.items()):

@@ -19,6 +19,7 @@ def parse_updates(options: Iterable[str]) -> dict[str, Any]:
         if not equals or not all(key.split(".")):
             raise InputError(f"-u {option}: write KEY=VALUE, such as -u search.trials=20.")
         literal = key in _TEXT_KEYS and text[:1] not in "'\"" and text not in ("null", "~")
+        literal = literal and not (text.startswith("[") and text.endswith("]"))
         updates.pop(key, None)  # the last one wins, also over a parent key given in between
         updates[key] = text if literal else parse_yaml(text, f"-u {key}")
     return updates
@@ -37,6 +38,8 @@ def apply_updates(values: Mapping[str, Any], updates: Mapping[str, Any]) -> dict
         *parents, last = (int(part) if part.isdecimal() else part for part in dotted.split("."))
         section = result
         for key in parents:
+            if key == "front_end" and isinstance(name := section.get(key), str):
+                section[key] = {"file" if name.lower().endswith(".tflite") else "preset": name}
             if not isinstance(section.get(key), dict):
                 section[key] = {}
             section = section[key]

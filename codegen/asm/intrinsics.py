@@ -15,8 +15,36 @@ _INTRINSICS = {
     "saturate_to_int8": [Instruction("ssat", (_RESULT,), (8, _A))],
     "saturate_to_int16": [Instruction("ssat", (_RESULT,), (16, _A))],
     "max_bytes": [Instruction(opcode, (_RESULT,), (_A, _B)) for opcode in ("ssub8", "sel")],
+    "pair_magnitudes": [
+        Instruction("ssub16", (_RESULT,), (_B, _A)),
+        Instruction("sel", (_RESULT,), (_RESULT, _A)),
+    ],
+    **{
+        name: [Instruction(opcode, (_RESULT,), (_A, _B, _C)[:operands])]
+        for name, opcode, operands in (
+            ("pair_sum", "sadd16", 2),
+            ("pair_difference", "ssub16", 2),
+            ("pair_plus_i_times", "sasx", 2),
+            ("pair_minus_i_times", "ssax", 2),
+            ("pair_mean", "shadd16", 2),
+            ("pair_half_difference", "shsub16", 2),
+            ("pair_low_and_high", "pkhbt", 2),
+            ("low_by_low", "smulbb", 2),
+            ("high_by_high", "smultt", 2),
+            ("sum_of_products", "smuad", 2),
+            ("add_low_by_low", "smlabb", 3),
+            ("add_high_by_low", "smlatb", 3),
+            ("add_difference_of_products", "smlsd", 3),
+            ("add_crossed_products", "smladx", 3),
+        )
+    },
+    **{
+        f"pair_of_{name}": [Instruction("pkhtb", (_RESULT,), (_A, Shifted(_B, "asr", bits)))]
+        for name, bits in (("highs", 16), ("high_and_q15", 15), ("high_and_q12", 12))
+    },
 }
-_SET_FLAGS = frozenset({"ssub8"})
+# The others that set the GE flags are never followed by a SEL of another statement.
+_SET_FLAGS = frozenset({"ssub8", "sel"})
 
 
 def intrinsic(name: str, result: str, *arguments: str) -> str:

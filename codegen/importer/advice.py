@@ -35,7 +35,7 @@ _ADVICE = {
     **dict.fromkeys(
         ("RFFT2D", "COMPLEX_ABS", "REAL", "IMAG"),
         "it comes from an STFT, as in Keras's MelSpectrogram; "
-        "make the spectrogram the model's input, and compute it in your firmware",
+        "make the spectrogram the model's input, and compute it with input.front_end",
     ),
     **dict.fromkeys(
         ("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_SIZE", "BUCKETIZE"),

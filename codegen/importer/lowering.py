@@ -158,7 +158,7 @@ class _Lowering:
         outputs = tuple(self.tensors[i] for i in given.outputs)
         node = Node(
             given.index,
-            given.name,
+            given.custom_name if given.name == "CUSTOM" else given.name,
             tuple(_usable(self.tensors[i], outputs) if i >= 0 else None for i in given.inputs),
             outputs,
             given.options,
@@ -199,7 +199,7 @@ class _Lowering:
         )
 
     def _import(self, operator: SourceOperator, node: Node) -> None:
-        entry = IMPORTERS.get(operator.name)
+        entry = IMPORTERS.get(operator.custom_name if operator.name == "CUSTOM" else operator.name)
         if not any(tensor and tensor.dtype in QUANTIZED for tensor in node.inputs):
             entry = PLAIN_IMPORTERS.get(operator.name, entry)
         if (entry := entry or PLAIN_IMPORTERS.get(operator.name)) is None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import tflite
+from flatbuffers import flexbuffers
 from flatbuffers.number_types import Int32Flags
 
 from codegen import limits
@@ -44,7 +45,7 @@ class SourceOperator:
     """Tensor indices; −1 stands for an optional input that is left out."""
     outputs: tuple[int, ...]
     options: Any
-    """The flatbuffer table of its options, or None."""
+    """The flatbuffer table of its options, a Signal operator's mapping of them, or None."""
     options_type: str
     custom_name: str
 
@@ -174,14 +175,17 @@ class _Reader:
         code = max(
             entry.DeprecatedBuiltinCode(), entry._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags)
         )
+        custom_name, options = self._text(entry.CustomCode()), operator.BuiltinOptions()
+        if custom_name.startswith("Signal"):
+            options = _custom_options(self._vector(operator.CustomOptionsAsNumpy()))
         return SourceOperator(
             index,
             _OPERATOR_NAMES.get(code, f"OPERATOR_{code}"),
             self._integers(operator.InputsAsNumpy()),
             self._integers(operator.OutputsAsNumpy()),
-            operator.BuiltinOptions(),
+            options,
             _OPTION_NAMES.get(operator.BuiltinOptionsType(), "unknown"),
-            self._text(entry.CustomCode()),
+            custom_name,
         )
 
     def _tensor(self, model: Any, tensor: Any, index: int) -> Tensor:
@@ -263,3 +267,12 @@ def _scales_problem(quantization: Any, scales: Array, zero_points: Array) -> str
     if (zero_points != zero_points[:1]).any():
         return "has a zero point for each channel; quantise weights symmetrically"
     return None
+
+
+def _custom_options(packed: Array) -> dict[str, int]:
+    """Only whole numbers are read, since a damaged file could nest values without end."""
+    if not packed.size or not (root := flexbuffers.GetRoot(packed.tobytes())).IsMap:
+        return {}
+    options = root.AsMap
+    pairs = ((options.Keys[n], options.Values[n]) for n in range(min(len(options), 32)))
+    return {key.AsKey: int(value.Value) for key, value in pairs if value.IsInt or value.IsBool}

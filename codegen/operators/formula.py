@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
-from codegen.dtype import INDICES, STORABLE, DType
+from codegen.dtype import CASTABLE, INDICES, DType
 from codegen.graph import Array, Layer, Tensor
 from codegen.operators import reals
 from codegen.operators.checks import (
@@ -214,8 +214,8 @@ def _import_select(node: Node) -> None:
 
 @imports("CAST", note="between integers, bool and float32; a float that is out of range saturates")
 def _import_cast(node: Node) -> None:
-    of_one_type(STORABLE, node.output)
-    emit_per_value(node, Formula("CAST"), *of_one_type(STORABLE, node.input(0)))
+    of_one_type(CASTABLE, node.output)
+    emit_per_value(node, Formula("CAST"), *of_one_type(CASTABLE, node.input(0)))
 
 
 @imports("ONE_HOT", note="any axis")

@@ -11,7 +11,9 @@ from codegen.passes.moves import divide_concatenations, merge_moves, reuse_conca
 from codegen.passes.order import order_for_memory
 from codegen.passes.prune import prune_channels
 from codegen.passes.sequences import stand_sequences_up
+from codegen.passes.state.detection import detect
 from codegen.passes.state.frames import take_frames
+from codegen.passes.state.hearing import hear
 from codegen.passes.state.pairing import pair_states
 from codegen.passes.state.quantizing import quantize_float_states
 from codegen.passes.state.rings import settle_states
@@ -25,12 +27,19 @@ def prepare(graph: Graph, options: InputOptions, *, prune: bool) -> Graph:
     """The graph to schedule: optimised, and taking its input as the application will give it."""
     graph = pair_states(graph, options.state)
     graph = optimize(graph, prune=prune, unsigned_inputs=options.type == "uint8")
-    if options.delivery == "frames":
+    if options.front_end:
+        if options.type != "int8" or options.delivery == "rows":
+            raise ConfigError("With input.front_end, leave input.type and input.delivery out.")
+        graph = hear(graph, options.front_end, options.time_axis, options.hop)
+    elif options.delivery == "frames":
         graph = take_frames(graph, options.time_axis, options.hop)
     elif (options.time_axis, options.hop) != (None, None):
         raise ConfigError(
             "input.time_axis and input.hop need delivery: frames. Set input.delivery."
         )
+    if options.detect:
+        period = graph.hearing.period if graph.hearing else options.period
+        graph = detect(graph, options.detect, period)
     return order_for_memory(settle_states(graph)) if graph.states else graph
 
 

@@ -15,6 +15,7 @@ class Interface:
     """It is set if it runs step by step."""
     test_steps: int = 1
     """How many steps from a reset make one test input."""
+    detects: bool = False
 
     @property
     def entry(self) -> str:
@@ -51,4 +52,5 @@ class Interface:
             **({"reset": ("void ", "void *state")} if self.state_bytes else {}),
             self.entry: (f"{self.result} ", self.parameters),
             "output": locator,
+            **({"detected": ("int ", "const void *state")} if self.detects else {}),
         }

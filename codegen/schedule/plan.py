@@ -151,7 +151,9 @@ class Plan:
     @cached_property
     def interface(self) -> Interface:
         row_bytes = 0 if self.space.fed is None else self.inputs[0].row_bytes
-        return Interface(row_bytes, self.state_bytes, self.states.test_steps)
+        return Interface(
+            row_bytes, self.state_bytes, self.states.test_steps, bool(self.graph.decision)
+        )
 
     @cached_property
     def stack_bytes(self) -> int:

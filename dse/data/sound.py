@@ -1,8 +1,10 @@
 """Turns recordings into the input of a model that takes samples of sound."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,27 +23,13 @@ _LOUDEST = 2  # Floats may overshoot full scale, as after a filter or a lossy co
 
 def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None) -> list[Sample]:
     """A sample for each whole window of the input's length."""
-    import soundfile
-
-    try:
-        with file.open("rb") as stream, _opened(stream) as recording:
-            frames, channels = _window(file, spec, recording.channels)
-            # One window more than the limit shows whether the samples need numbers in their names.
-            values = _read(recording, None if limit is None else (limit + 1) * frames)
-            known = limit is not None and recording.frames != _UNKNOWN_LENGTH
-            total, rest = divmod(recording.frames if known else len(values), frames)
-            rate = f"{recording.samplerate:,} Hz"
-    except soundfile.SoundFileError as error:
-        cause = getattr(error, "error_string", error)
-        raise InputError(f"{file} is not a readable recording ({cause}). Replace it.") from None
-    if not len(values):
-        raise InputError(f"{file} holds no sound. Replace it.")
-    if (peak := float(np.abs(values).max())) > _LOUDEST:
-        raise InputError(
-            f"{file} holds floats up to {peak:,.6g}, but sound runs from -1 to 1. Divide them by "
-            "their full scale, which is 32,768 for 16-bit counts. If the model takes them as they "
-            "are, give them as a .npy."
-        )
+    with opened(file) as recording:
+        frames, channels = _window(file, spec, recording.channels)
+        # One window more than the limit shows whether the samples need numbers in their names.
+        values = np.concatenate([*blocks_of(file, recording, limit and (limit + 1) * frames)])
+        known = limit is not None and recording.frames != _UNKNOWN_LENGTH
+        total, rest = divmod(recording.frames if known else len(values), frames)
+        rate = f"{recording.samplerate:,} Hz"
     wanted = max(total if limit is None else min(total, limit), 1)
     values = values[: wanted * frames]
     reading.agree("rate", rate, file, "Resample them to the rate that the model was trained on.")
@@ -65,7 +53,8 @@ def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None
     return numbered(file, [from_reals(windows, spec, file, reading)], max(total, 1))
 
 
-def _opened(stream: IO[bytes]) -> Any:
+@contextmanager
+def opened(file: Path) -> Iterator[Any]:
     import soundfile
 
     class Unseeking(soundfile.SoundFile):  # type: ignore[misc]
@@ -74,17 +63,30 @@ def _opened(stream: IO[bytes]) -> Any:
         def seekable(self) -> bool:
             return False
 
-    return Unseeking(stream)
+    try:
+        with file.open("rb") as stream, Unseeking(stream) as recording:
+            yield recording
+    except soundfile.SoundFileError as error:
+        cause = getattr(error, "error_string", error)
+        raise InputError(f"{file} is not a readable recording ({cause}). Replace it.") from None
 
 
-def _read(recording: Any, most: int | None) -> Array:
+def blocks_of(file: Path, recording: Any, most: int | None = None) -> Iterator[Array]:
     """Reads to the end or to `most` frames, since an encoder in a pipe cannot state the length."""
-    blocks: list[Array] = []
-    left = _UNKNOWN_LENGTH if most is None else most
-    while not blocks or (left and len(blocks[-1])):
-        blocks.append(recording.read(min(left, _BLOCK_FRAMES), "float32", always_2d=True))
-        left -= len(blocks[-1])
-    return np.concatenate(blocks)
+    left = everything = _UNKNOWN_LENGTH if most is None else most
+    while left and len(
+        block := recording.read(min(left, _BLOCK_FRAMES), "float32", always_2d=True)
+    ):
+        if not (peak := float(np.abs(block).max())) <= _LOUDEST:
+            raise InputError(
+                f"{file} holds floats up to {peak:,.6g}, but sound runs from -1 to 1. Divide them "
+                "by their full scale, which is 32,768 for 16-bit counts. If the model takes them "
+                "as they are, give them as a .npy."
+            )
+        left -= len(block)
+        yield block
+    if left == everything:
+        raise InputError(f"{file} holds no sound. Replace it.")
 
 
 def _window(file: Path, spec: TensorSpec, recorded_channels: int) -> tuple[int, int]:
@@ -97,7 +99,7 @@ def _window(file: Path, spec: TensorSpec, recorded_channels: int) -> tuple[int, 
     raise InputError(
         f"{file} is sound in {recorded_channels} channel{'s' * (recorded_channels > 1)}, but the "
         f"model's {describe(spec)}, which is not a run of such samples. "
-        "Compute its features as training did, and give them as a .npy."
+        "Set input.front_end, or compute its features as training did and give them as a .npy."
     )
 
 

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Importing them registers their stand-ins.
-from dse.oracle import arithmetic, int16, plain_numbers, ports, recurrent, rewrite, variables  # noqa: F401
+from dse.oracle import (  # noqa: F401
+    arithmetic,
+    int16,
+    plain_numbers,
+    ports,
+    recurrent,
+    rewrite,
+    signal,
+    variables,
+)
 from dse.oracle.excerpt import excerpt
 from dse.oracle.litert import interpreter_of
 from dse.oracle.process import Inputs, Kept
@@ -51,15 +60,23 @@ class _Program:
         known = {*given, *self._variables.read.values()}
         self._visible = [*known, *rewrite.keep_computable(file, known)]
         self._owned = {
-            i: x for op in file.graph.operators for i, x in recurrent.states_of(file, op).items()
+            index: first
+            for operator in file.graph.operators
+            for family in (recurrent, signal)
+            for index, first in family.states_of(file, operator).items()
         }
         self._first: dict[int | str, NDArray[Any]] = dict(self._owned.items())
         for number in self._variables.initialisers:
             self._first |= Session(variables.subgraph_alone(model, number)).run([])[2]
         self._steps: list[Callable[[Tensors], Tensors]] = []
         operators = [
-            (operator, recurrent.stand_in(file, operator) or stand_in(file, operator))
-            for operator in file.graph.operators
+            (
+                each,
+                recurrent.stand_in(file, each)
+                or signal.stand_in(file, each)
+                or stand_in(file, each),
+            )
+            for each in file.graph.operators
         ]
         for on_litert, group in groupby(operators, lambda pair: pair[1] is None):
             run = list(group)

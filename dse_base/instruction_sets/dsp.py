@@ -10,8 +10,8 @@ FACTS = replace(
     units={
         **thumb2.FACTS.units,
         **by_unit(
-            DSP="pkhbt pkhtb qadd qadd16 qsub sadd16 sel ssat16 ssub16 ssub8 sxtab16 sxtb16 uadd16 "
-            "uadd8 usat16 usub16 usub8 uxtab16 uxtb16",
+            DSP="pkhbt pkhtb qadd qadd16 qsub sadd16 sasx sel shadd16 shsub16 ssat16 ssax ssub16 "
+            "ssub8 sxtab16 sxtb16 uadd16 uadd8 usat16 usub16 usub8 uxtab16 uxtb16",
             MULTIPLY="smlabb smlabt smlad smladx smlald smlatb smlatt smlawb smlawt smlsd smmla "
             "smmlar smmul smmulr smuad smuadx smulbb smulbt smultb smultt",
         ),

@@ -19,8 +19,9 @@ CHIPS = {
     "nucleo-h7a3zi": ("h7a3", ("-mcpu=cortex-m7", "-mfpu=fpv5-d16")),
     "disco-f746ng": ("f746", ("-mcpu=cortex-m7", "-mfpu=fpv5-sp-d16")),
 }
+CHIPS_AND_PARTS = CHIPS | {"STM32G0B1RE": ("g0b1", ("-mcpu=cortex-m0plus",))}
 _FLAGS = (
-    *("-O2", "-mthumb", "-mfloat-abi=hard"),
+    *("-O2", "-mthumb"),
     *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
     *("-nostartfiles", "--specs=nano.specs", "--specs=nosys.specs"),
 )
@@ -44,9 +45,10 @@ class Ruler:
         watch_data: bool = False,
     ) -> dict[str, Any]:
         """The ruler's own figures. A wrong output or a faulting access is an error."""
-        if board not in CHIPS:
+        if board not in CHIPS_AND_PARTS:
             raise InputError(f"The ruler cannot time {board}. It has {', '.join(CHIPS)}.")
-        chip, core = CHIPS[board]
+        chip, core = CHIPS_AND_PARTS[board]
+        core += ("-mfloat-abi=hard",) * (board in CHIPS)
         options = [f"--chip={chip}", *["--data"] * watch_data]
         with tempfile.TemporaryDirectory() as name:
             work = Path(name)
@@ -56,7 +58,7 @@ class Ruler:
             (work / "out.bin").write_bytes(expected)
             sources = [self.folder / "bench.c", *sorted(work.glob("*.c"))]
             elf, script = work / "bench.elf", self.folder / "bench.ld"
-            _run("arm-none-eabi-gcc", *core, *_FLAGS, "-T", script, "-I", work, *sources, "-o", elf)
+            _run("arm-none-eabi-gcc", *_FLAGS, *core, "-T", script, "-I", work, *sources, "-o", elf)
             files = "--input", work / "in.bin", "--expect", work / "out.bin"
             ruler = sys.executable, self.folder / "ruler.py"
             figures: dict[str, Any] = json.loads(_run(*ruler, elf, *files, *options))

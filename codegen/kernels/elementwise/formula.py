@@ -3,7 +3,7 @@
 from codegen.cost.operations import (
     Operations,
 )
-from codegen.dtype import STORABLE
+from codegen.dtype import CASTABLE
 from codegen.kernels.elementwise.per_value import PerValueKernel
 from codegen.kernels.elementwise.reals import formula_work
 from codegen.kernels.registry import PORTABLE, register
@@ -13,7 +13,7 @@ from codegen.operators.formula import Formula
 
 class FormulaKernel(PerValueKernel[Formula]):
     template = "elementwise/formula.c.j2"
-    types = takes(STORABLE, gives=STORABLE)
+    types = takes(CASTABLE, gives=CASTABLE)
 
     @property
     def formula(self) -> tuple[Operations, int]:

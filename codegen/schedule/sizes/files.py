@@ -122,7 +122,7 @@ def schedule_file(path: Path, slides: int, states: States, target: Target) -> Fi
     long = max(tensor.rows for tensor in graph.tensors.values()) > 0xFFFF if fused else False
     entry_bytes = _LONG_TABLE_ENTRY_BYTES if long else _TABLE_ENTRY_BYTES
     traits = Counter({"slider": int(slides > 0), "slides": slides})
-    traits["ports"] = len(graph.inputs) + len(graph.outputs)
+    traits["ports"] = len(graph.inputs) + len(graph.outputs) + bool(graph.decision)
     traits["many ports"] = (len(graph.inputs) > 1) + (len(graph.outputs) > 1)
     traits["reset"], table_bytes = int(bool(states.places)), 0
     for place in states.places:

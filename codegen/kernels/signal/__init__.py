@@ -1,0 +1,1 @@
+"""From samples of sound to features, and from scores to a detection."""

@@ -1,0 +1,4 @@
+# The features of microWakeWord, and so of ESPHome's wake words.
+kind: microfrontend
+window: 30ms
+hop: 10ms

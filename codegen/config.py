@@ -147,9 +147,7 @@ class Config(BaseModel):
         Knob(
             "fixed",
             "How the application hands over the model's input.",
-            "a mapping with delivery (whole, rows or frames) and type (int8 or uint8), and perhaps "
-            "time_axis and hop (with frames), state (auto, or an output for each input), period, "
-            "front_end and detect",
+            f"a mapping with some of the keys {', '.join(InputOptions.model_fields)}",
         ),
     ] = InputOptions()
     prune: Annotated[
@@ -164,7 +162,8 @@ class Config(BaseModel):
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Validate values that a user wrote."""
-        wanted = {name: knob.expected for name, knob in KNOBS.items()}
+        # `input` has keys of its own, and a message names the one at fault.
+        wanted = {name: knob.expected for name, knob in KNOBS.items() if name != "input"}
         return validate(cls, dict(values), refusal=ConfigError, wanted=wanted)
 
     def to_dict(self) -> dict[str, Any]:

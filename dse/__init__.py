@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dse.evaluation import evaluate
     from dse.fitting.listing import fit
     from dse.results.run import Run, load_run
+    from dse.sound.features import features
     from dse.study.runner import run
 else:
 
@@ -37,6 +38,7 @@ __all__ = [
     "compile",
     "estimate",
     "evaluate",
+    "features",
     "fit",
     "load_run",
     "run",
@@ -50,6 +52,7 @@ _HOMES = {
     "compile": "dse.compiling.compiler",
     "estimate": "dse.compiling.estimation",
     "evaluate": "dse.evaluation",
+    "features": "dse.sound.features",
     "fit": "dse.fitting.listing",
     "load_run": "dse.results.run",
     "run": "dse.study.runner",

@@ -18,9 +18,9 @@ from dse.data import Dataset
 from dse.data.classes import labels_for, names_a_class
 from dse.errors import InputError
 from dse.models.labelled import samples_for
-from dse.models.sources import Data, ModelSource, load_model
+from dse.models.sources import Data, ModelSource, hearing, load_model
 from dse.stepping import Feeding, Stepper, load_samples
-from dse.updates import apply_updates, state_option
+from dse.updates import input_options
 from dse.verify.answers import Answer
 
 
@@ -58,12 +58,12 @@ def evaluate(
         model,
         Data.of(calibration, "calibration"),
         input_shapes=input_shapes,
-        state=state_option(updates or {}),
+        options=input_options(updates or {}),
         accept_loss=accept_loss,
     )
     if (given := Data.of(data, "data")) is None:
         raise InputError("Give the labelled samples as `data`.")
-    options = codegen.Config.from_dict(apply_updates({}, updates or {})).input
+    options = source.configured(codegen.Config(), updates or {}).input
     dataset = samples_of(source, given, options)
     if dataset.labels is None and dataset.targets is None:
         raise InputError(
@@ -75,9 +75,10 @@ def evaluate(
 
 def samples_of(source: ModelSource, given: Data, options: InputOptions) -> Dataset:
     """For a model with state, each sample is a sequence of steps."""
+    images = hearing(given.images, options.front_end)
     if source.graph.states or options.state:
-        return load_samples(given.data, _interface(source, options), given.images)
-    return samples_for(source, given)
+        return load_samples(given.data, _interface(source, options), images)
+    return samples_for(source, given.data, images)
 
 
 def judge(source: ModelSource, dataset: Dataset, options: InputOptions) -> Evaluation:

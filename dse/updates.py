@@ -25,10 +25,10 @@ def parse_updates(options: Iterable[str]) -> dict[str, Any]:
     return updates
 
 
-def state_option(updates: Mapping[str, Any]) -> Any:
-    """`input.state`, which a model's conversion needs before there is a Config."""
+def input_options(updates: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the keys of `input`, some of which a conversion needs before there is a Config."""
     section = apply_updates({}, updates).get("input")
-    return section.get("state") if isinstance(section, dict) else None
+    return section if isinstance(section, dict) else {}
 
 
 def apply_updates(values: Mapping[str, Any], updates: Mapping[str, Any]) -> dict[str, Any]:

@@ -113,8 +113,8 @@ def _import_square_root(node: Node) -> None:
 def _import_spectral_subtraction(node: Node) -> None:
     source = _signal(node, 0, DType.UINT32)
     cleaned, noise = (_typed(each, DType.UINT32, source.size) for each in node.outputs)
-    shares = ("smoothing", "one_minus_smoothing", "min_signal_remaining")
-    shares += ("alternate_smoothing", "alternate_one_minus_smoothing")
+    shares = ["smoothing", "one_minus_smoothing", "min_signal_remaining"]
+    shares += ["alternate_smoothing", "alternate_one_minus_smoothing"]
     options = _options(
         node,
         **dict.fromkeys(shares, (0, 2**31 - 1)),

@@ -22,6 +22,8 @@ _COMMANDS = (
     ("inspect", "inspect"),
     ("verify", "verify"),
     ("evaluate", "evaluate"),
+    ("sound", "listen"),
+    ("sound", "features"),
     ("convert", "convert"),
     ("compress", "compress"),
     ("fit", "fit"),

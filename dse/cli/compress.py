@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dse.cli import documents
-from dse.cli.options import InputShape, Json, Levels, MaxFlash, Mean, Pixels, Resize, Std
+from dse.cli.options import FrontEnd, InputShape, Json, Levels, MaxFlash, Mean, Pixels, Resize, Std
 from dse.errors import InputError, NoResultError
 from dse.tables import quoted, shape_text, table
 from dse_base.text import printable
@@ -40,6 +40,7 @@ def compress(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Decides which samples are held out.")] = 0,
     input_shape: InputShape = None,
+    front_end: FrontEnd = None,
     resize: Resize = None,
     mean: Mean = None,
     std: Std = None,
@@ -58,7 +59,7 @@ def compress(
     from dse.data import ImageOptions, load
     from dse.limits import Limits
     from dse.models import zoo
-    from dse.models.sources import load_quantized
+    from dse.models.sources import hearing, load_quantized
     from dse.tflite.input_shapes import parse_shapes
     from dse_base.files import write_atomically
     from dse_base.target import Target
@@ -71,7 +72,10 @@ def compress(
     _check_destination(out, zoo.file_of(model), data, source.data, force)
     untimed = chip and Chip.of(chip, None, None).untimed
     specs = [tensor.spec for tensor in source.graph.inputs]
-    images = ImageOptions.from_options(resize, mean, std, pixels, levels)
+    images = hearing(
+        ImageOptions.from_options(resize, mean, std, pixels, levels),
+        front_end or source.options.get("front_end"),
+    )
     dataset = load(data, specs, images)
     pixel_range = check_quantized_pixels(specs[0], dataset, images)
     if pixel_range.objection:
@@ -97,6 +101,7 @@ def compress(
     for note in notes:
         typer.echo(f"note: {printable(note)}", err=True)
     options = f" --board {quoted(board)}" if board else ""
+    options += f" -u input.front_end={quoted(front_end)}" if front_end else ""
     options += f" --max-flash {flash}" if flash else ""
     typer.echo(
         f"\nWrote {printable(str(out))}: {result.after.recipe.label}.\n"

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dse.cli import documents
-from dse.cli.options import AcceptLoss, Json, Levels, Mean, Pixels, Resize, Std
+from dse.cli.options import AcceptLoss, FrontEnd, Json, Levels, Mean, Pixels, Resize, Std
 from dse.errors import InputError, NoResultError
 from dse_base.text import printable
 
@@ -47,6 +47,7 @@ def convert(
             "other inputs, in order.",
         ),
     ] = None,
+    front_end: FrontEnd = None,
     resize: Resize = None,
     mean: Mean = None,
     std: Std = None,
@@ -67,6 +68,7 @@ def convert(
     from dse.convert import report
     from dse.convert.saving import check_destination
     from dse.data import ImageOptions
+    from dse.models.sources import hearing
     from dse.tflite.input_shapes import parse_shapes
     from dse_base.files import protect_inputs, write_atomically
 
@@ -82,7 +84,7 @@ def convert(
         calibration or None,
         input_shapes=parse_shapes(input_shape),
         outputs=[*(outputs or []), *(more_outputs or [])],
-        images=ImageOptions.from_options(resize, mean, std, pixels, levels),
+        images=hearing(ImageOptions.from_options(resize, mean, std, pixels, levels), front_end),
         activations=activations,
         state=_parse_state(state or []),
         accept_loss=True,  # The figures are printed first, and the refusal follows them.
@@ -116,6 +118,7 @@ def convert(
         raise NoResultError(refusal)
     if not as_json:
         kept = ["-u", f"input.state={conversion.state}"] if conversion.state else []
+        kept += ["-u", f"input.front_end={front_end}"] if front_end else []
         print(f"\nNext: {shlex.join(['dse', 'compile', str(out), *kept, '-o', f'{out.stem}_c'])}")
 
 

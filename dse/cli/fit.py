@@ -88,7 +88,7 @@ def fit(
     from dse.fitting.listing import Listing, Question
     from dse.models.sources import Data, load_model
     from dse.tflite.input_shapes import parse_shapes
-    from dse.updates import parse_updates, state_option
+    from dse.updates import input_options, parse_updates
 
     updates, power = (
         parse_updates(update or ()),
@@ -100,7 +100,7 @@ def fit(
             calibration, ImageOptions.from_options(resize, mean, std, pixels, levels)
         ),
         input_shapes=parse_shapes(input_shape),
-        state=state_option(updates),
+        options=input_options(updates),
         accept_loss=accept_loss,
     )
     question = Question(

@@ -53,7 +53,7 @@ def inspect(
     from dse.data import ImageOptions
     from dse.models.sources import Data, load_model
     from dse.tflite.input_shapes import parse_shapes
-    from dse.updates import apply_updates, parse_updates, state_option
+    from dse.updates import input_options, parse_updates
 
     images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     source = load_model(
@@ -61,7 +61,7 @@ def inspect(
         Data.from_options(calibration, images),
         converting=bool(calibration),
         input_shapes=parse_shapes(input_shape),
-        state=state_option(parse_updates(update or ())),
+        options=input_options(parse_updates(update or ())),
         accept_loss=accept_loss,
     )
     try:
@@ -78,7 +78,7 @@ def inspect(
         else:
             typer.echo(f"{_operators(operators, None, None)}\n\n{_refusal(operators, error)}")
         return
-    asked = Config.from_dict(apply_updates({}, parse_updates(update or ())))
+    asked = source.configured(Config(), parse_updates(update or ()))
     knobs = codegen.knobs(graph, asked)
     streams = "auto" if asked.input.delivery == "rows" else "none"
     plain = codegen.plan(graph, asked.replace(n_patches=1, inplace=False, streams=streams))

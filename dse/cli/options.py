@@ -75,6 +75,12 @@ Levels = Annotated[
     str | None,
     typer.Option(metavar="0-1023", help="Black and white in images of more than 8 bits."),
 ]
+FrontEnd = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FRONT_END", help="Read recordings as its features. Give it as for input.front_end."
+    ),
+]
 
 
 def power_options(

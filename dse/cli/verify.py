@@ -105,7 +105,7 @@ def verify(
     from dse.limits import Limits
     from dse.stepping import describe_steps
     from dse.tflite.input_shapes import parse_shapes
-    from dse.updates import parse_updates, state_option
+    from dse.updates import input_options, parse_updates
     from dse.verify import Check, document, report
     from dse.verify.choice import choose_build
     from dse.verify.platform import board_for
@@ -116,12 +116,12 @@ def verify(
     hardware = load_hardware(board) if board else None
     images = ImageOptions.from_options(resize, mean, std, pixels, levels)
     updates, asked = parse_updates(update or ()), Limits.from_options(max_sram=max_sram)
-    shapes, state = parse_shapes(input_shape), state_option(updates)
+    shapes, options = parse_shapes(input_shape), input_options(updates)
     read = [Path(model), *(calibration or ()), *(inputs or ()), *filter(None, (config, farm))]
     protect_inputs([out] if out else [], read)
 
     with _json_at_the_end(dict(document.BLANK), as_json) as found:
-        subject = load_subject(model, calibration or (), images, shapes, state)
+        subject = load_subject(model, calibration or (), images, shapes, options)
         source = subject.model
         if subject.conversion is None and (rtol, atol, out) != (None, None, None):
             raise InputError(

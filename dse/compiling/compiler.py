@@ -21,7 +21,7 @@ from dse.results.export.architecture import architecture_of
 from dse.results.export.config_file import Predicted
 from dse.results.export.name import DEFAULT_NAME, check_name
 from dse.tflite.input_shapes import InputShapes
-from dse.updates import state_option
+from dse.updates import input_options
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def compile(
         model,
         samples,
         input_shapes=input_shapes,
-        state=state_option(updates or {}),
+        options=input_options(updates or {}),
         accept_loss=accept_loss,
     )
     planned = plan_model(source, config, updates or {}, asked, named, rate)

@@ -26,9 +26,10 @@ def check_deadline(fastest: Plan, chip: Chip, limits: Limits) -> None:
         f"{latency_ms:,.2f} ms, predicted{', rough' if chip.rough else ''}"
     )
     if period and latency_ms > period * 1000:
+        cure = "Name" if fastest.graph.hearing else "Lengthen input.period, or name"
         raise NoResultError(
             f"Nothing keeps up with one input every {period * 1000:g} ms on {chip}. {takes}, which "
-            f"is {latency_ms / (period * 1000):.0%} of the CPU. Lengthen input.period, or name a "
+            f"is {latency_ms / (period * 1000):.0%} of the CPU. {cure} a "
             "faster chip with --board: `dse fit` with the same -u lists those that keep up."
         )
     raise NoResultError(

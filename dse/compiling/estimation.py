@@ -14,7 +14,7 @@ from dse.limits import Limits
 from dse.models.sources import ModelSource, file_of, load_model
 from dse.results.export import Figures
 from dse.tflite.input_shapes import InputShapes
-from dse.updates import state_option
+from dse.updates import input_options
 
 _SRAM_RESOLUTION = 0.04
 
@@ -48,7 +48,12 @@ def estimate(
         else:
             from dse.convert.sketch import sketch
 
-            data = sketch(file or model, example_inputs, input_shapes or {}, state_option(updates))
+            data = sketch(
+                file or model,
+                example_inputs,
+                input_shapes or {},
+                input_options(updates).get("state"),
+            )
             source, updates = ModelSource("the model", data), updates | {"prune": False}
         planned = plan_model(
             source, None, updates, asked, named, parse_clock(clock), _SRAM_RESOLUTION

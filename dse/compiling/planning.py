@@ -17,7 +17,6 @@ from dse.limits import Limits, wanted_headroom
 from dse.models.sources import ModelSource
 from dse.results.export import Figures
 from dse.results.export.config_file import ConfigFile, carry_over, read_config
-from dse.updates import apply_updates
 from dse_base.target import Target
 
 
@@ -79,11 +78,11 @@ def plan_model(
         stored = read_config(Path(config), source)
     else:
         stored = ConfigFile(config or Config())
-    knobs, remarks = _updated(stored.config, updates), stored.remarks
+    knobs, remarks = source.configured(stored.config, updates), stored.remarks
     chip = choose_chip(board, clock_hz, knobs.arena_region, stored)
     if chip.target.instruction_set != (stored.target or Target()).instruction_set:
         carried, more = carry_over(stored.config, graph, chip.target, "this core")
-        knobs, remarks = _updated(carried, updates), remarks + more
+        knobs, remarks = source.configured(carried, updates), remarks + more
     if stored.made_for.board and not chip.name:
         remarks += (
             f"The config was made for {stored.made_for.board}: give its folder as --board "
@@ -123,10 +122,6 @@ def _slowest_clock(at_top: Planned) -> int:
 
     deadline = limits.within_period(knobs.input.period).latency
     return slowest_clock(at_top.chip.board, knobs.arena_region, deadline, cycles_on)
-
-
-def _updated(config: Config, updates: Mapping[str, Any]) -> Config:
-    return Config.from_dict(apply_updates(config.to_dict(), updates))
 
 
 def _own_limits(stored: ConfigFile, chip: Chip, region: str | None) -> Limits:

@@ -72,7 +72,7 @@ class _Reader:
         files: Sequence[Path],
         reading: Reading,
     ) -> None:
-        self._specs, self._reading = specs, reading
+        self._specs, self._reading, self._features_of = specs, reading, images.features_of
         photos = [file for file in files if file.suffix.lower() in pictures.SUFFIXES]
         self._images = pictures.ImageReader(specs[0], images, photos, reading)
         self._tables = tables.TableReader(specs[0], reading)
@@ -91,6 +91,9 @@ class _Reader:
             return numpy_files.read_array(file, spec, limit)
         if suffix in tables.SUFFIXES or suffix == ".txt":  # which in a folder is a README
             return self._tables.read(file, folder_label, limit)
+        if suffix in sound.SUFFIXES and self._features_of:
+            rows = self._features_of(file, self._reading)
+            return sound.cut_features(file, rows, spec, self._reading, limit)
         if suffix in sound.SUFFIXES:
             return sound.read_sound(file, spec, self._reading, limit)
         if suffix in pictures.SUFFIXES:

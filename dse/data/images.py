@@ -1,8 +1,8 @@
 """Turns pictures into a model's input."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -45,6 +45,13 @@ class ImageOptions:
     """The range before that, `0-1` or `0-255`; or `bytes`, which reads each byte as a code."""
     levels: str | None = None
     """The stored values of black and white in pictures of more than 8 bits, such as `0-1023`."""
+    features_of: Callable[[Path, Reading], Array] | None = field(default=None, compare=False)
+    """With a front end, a recording is read as a picture too: a row of features for each frame."""
+
+    @property
+    def given(self) -> dict[str, object]:
+        """The options that a user writes."""
+        return {key: value for key, value in vars(self).items() if key != "features_of"}
 
     def __post_init__(self) -> None:
         if self.resize not in (None, "stretch", "crop"):

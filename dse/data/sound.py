@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dse.data.arrays import Array, describe
+from dse.data.arrays import Array, describe, fitted
 from dse.data.reading import Reading, Sample, numbered
 from dse.data.series import from_reals
 from dse.errors import InputError
@@ -51,6 +51,33 @@ def read_sound(file: Path, spec: TensorSpec, reading: Reading, limit: int | None
     if _long_axes(spec)[0] != frames:
         windows = windows.swapaxes(1, 2)
     return numbered(file, [from_reals(windows, spec, file, reading)], max(total, 1))
+
+
+def cut_features(
+    file: Path, rows: Array, spec: TensorSpec, reading: Reading, limit: int | None
+) -> list[Sample]:
+    """Returns a sample for each run of as many frames as the input takes, counted from the end."""
+    axes, width = _long_axes(spec), rows.shape[1]
+    frames, rest = divmod(math.prod(axes), width)
+    if rest or len(axes) > 2 or (len(axes) == 2 and width not in axes):
+        raise InputError(
+            f"The front end gives {width} features for each frame, which do not fit the model's "
+            f"{describe(spec)}. Set the front end as in training."
+        )
+    if rows.dtype.kind != "f" and rows.dtype != spec.dtype:
+        raise InputError(
+            f"The front end gives {rows.dtype} codes, but the model's {describe(spec)}. "
+            "Give the front end by its parameters."
+        )
+    reading.remark("Short recordings that were filled up with silence: #", len(rows) < frames)
+    zero = 0 if rows.dtype.kind == "f" else spec.zero_point
+    rows = np.pad(rows, [(max(frames - len(rows), 0), 0), (0, 0)], constant_values=zero)
+    windows = rows[len(rows) % frames :].reshape(-1, frames, width)
+    taken = (
+        windows[:limit].swapaxes(1, 2) if axes[-1] != width and len(axes) == 2 else windows[:limit]
+    )
+    samples = fitted(taken, spec, str(file))
+    return numbered(file, [samples], len(windows))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import ceil
 
+from codegen.config import InputOptions
 from dse.compiling.room import BOOT
 from dse.fitting.builds import Fit, Fitter, Miss, Shortage
 from dse_base.units import format_limit
@@ -14,7 +15,7 @@ def why_nothing_fits(
     """`narrowed` says that only some families were tried."""
     if fits := [result for result in results if isinstance(result, Fit)]:
         fastest = min(fits, key=lambda fit: fit.latency_ms)
-        cause, cures = _too_slow(fastest, max_latency, fitter.config.input.period)
+        cause, cures = _too_slow(fastest, max_latency, fitter.config.input)
     else:
         cause, cures = _too_large([r for r in results if isinstance(r, Miss)], fitter)
     cures += ["leave out --family"] * narrowed
@@ -23,17 +24,18 @@ def why_nothing_fits(
 
 
 def _too_slow(
-    fastest: Fit, max_latency: float | None, period: float | None
+    fastest: Fit, max_latency: float | None, options: InputOptions
 ) -> tuple[str, list[str]]:
     part, latency_ms = fastest.room.part, fastest.latency_ms
-    deadlines = {"--max-latency ": max_latency, "-u input.period=": period}
+    deadlines = {"--max-latency ": max_latency, "-u input.period=": options.period}
     missed = {option: s for option, s in deadlines.items() if s and latency_ms > s * 1000}
+    is_free = not (options.front_end and "-u input.period=" in missed)  # else the sound sets it
     enough = f"{ceil(latency_ms * 100) / 100:.2f}ms"
     return (
         f"No part runs it in {min(missed.values()) * 1000:g} ms. The nearest limit is latency: "
         f"the fastest, {part.name} at {fastest.room.clock_hz / 1e6:g} MHz, takes "
         f"{latency_ms:,.2f} ms, predicted{', rough' * part.rough}.",
-        [f"allow {' and '.join(option + enough for option in missed)}"],
+        [f"allow {' and '.join(option + enough for option in missed)}"] * is_free,
     )
 
 

@@ -19,7 +19,8 @@ from dse.fitting.prices import Prices, read_prices
 from dse.limits import Limits, tightness, wanted_headroom
 from dse.models.sources import Data, ModelSource, load_model
 from dse.tflite.input_shapes import InputShapes
-from dse.updates import apply_updates, state_option
+from dse.updates import input_options
+from dse_base.sound import Mel
 from dse_base.units import format_hertz, parse_size
 
 if TYPE_CHECKING:
@@ -47,9 +48,7 @@ class Question:
 class Listing:
     def __init__(self, source: ModelSource, question: Question) -> None:
         self._question, self._power = question, Power.of(question.power)
-        config = codegen.Config.from_dict(
-            apply_updates(codegen.Config().to_dict(), question.updates)
-        )
+        config = source.configured(codegen.Config(), question.updates)
         self._asked, self._period = (
             Limits.from_options(max_latency=question.max_latency),
             config.input.period,
@@ -63,6 +62,10 @@ class Listing:
                 f"--order cannot be {self.order}: give size or energy, or price with --prices."
             )
         self.notes = [*source.notes, *source.remarks, *self.prices.notes]
+        if isinstance(config.input.front_end, Mel):
+            self.notes.append(
+                "The front end computes in float, whose cycles no silicon has borne out."
+            )
         self._clock = parse_clock(question.clock)
         self._rooms = self._rooms_at(self._clock, config.arena_region)
         self._fitter = Fitter(source.data, config, source.graph)
@@ -163,7 +166,7 @@ def fit(
         model,
         Data.of(calibration, "calibration"),
         input_shapes=input_shapes,
-        state=state_option(asked.updates),
+        options=input_options(asked.updates),
         accept_loss=accept_loss,
     )
     return pd.DataFrame(Listing(source, asked).rows(every=True))

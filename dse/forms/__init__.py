@@ -2,12 +2,15 @@
 
 import struct
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
+from typing import Any
 
 from dse.errors import InputError
 from dse.forms.c_array import model_in
+from dse.forms.manifest import read_manifest
 from dse_base.text import decode
 
 MAX_FILE_BYTES = 1 << 30
@@ -36,6 +39,8 @@ class ModelFile:
     path: Path
     form: Form
     tflite: bytes | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The input options that a manifest sets."""
 
     @classmethod
     def of_tflite(cls, data: bytes, path: Path = Path("the model")) -> "ModelFile":
@@ -46,11 +51,14 @@ class ModelFile:
         return calibrated if self.form is Form.DYNAMIC_RANGE else self.form is not Form.QUANTIZED
 
 
-def identify(path: Path) -> ModelFile:
+def identify(path: Path, *, in_manifest: bool = False) -> ModelFile:
     """Refuses what is no model that dse reads, and says how to get one."""
     head, suffix = _head_of(path), path.suffix.lower()
     if head[4:8] == b"TFL3":
         return ModelFile.of_tflite(path.read_bytes(), path)
+    if suffix == ".json" and not in_manifest:
+        model, options = read_manifest(path)
+        return replace(identify(model, in_manifest=True), options=options)
     if head.startswith(_HDF5):
         return ModelFile(path, Form.KERAS)
     if head.startswith(b"PK") or suffix in (".pt2", ".keras"):

@@ -1,7 +1,9 @@
 """A user's samples, as one model takes them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from dse import data
 from dse.errors import InputError
@@ -9,14 +11,16 @@ from dse.models.sources import Data, ModelSource
 from dse_base.tensors import TensorSpec
 
 
-def samples_for(model: ModelSource, given: Data) -> data.Dataset:
+def samples_for(
+    model: ModelSource, paths: Sequence[Path], images: data.ImageOptions
+) -> data.Dataset:
     """The samples of a converted model may be in its own layout, or in its source's."""
     try:
-        return data.load(list(given.data), [t.spec for t in model.graph.inputs], given.images)
+        return data.load(paths, [t.spec for t in model.graph.inputs], images)
     except InputError:
         if (conversion := model.conversion) is None:
             raise
-    reals = data.load(list(given.data), conversion.specs, given.images)
+    reals = data.load(paths, conversion.specs, images)
     return replace(reals, samples=list(map(conversion.quantize, reals.samples)))
 
 

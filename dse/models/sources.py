@@ -1,23 +1,28 @@
 """From what a user names as the model to an int8 graph."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 import codegen
+from codegen.config import Config
 from codegen.errors import ModelError
+from codegen.passes import prepare
 from dse.convert import convert
 from dse.data import ImageOptions
 from dse.errors import InputError
 from dse.forms import ModelFile, identify
 from dse.models import zoo
+from dse.models.heard import features_of
 from dse.tables import quoted
 from dse.tflite.input_shapes import InputShapes, with_input_shapes
+from dse.updates import apply_updates
+from dse_base.sound import front_end_of
 from dse_base.validation import validate
 
 if TYPE_CHECKING:
@@ -67,7 +72,7 @@ class Data(BaseModel):
             raise InputError(
                 "--resize, --mean, --std, --pixels and --levels apply to --calibration: give it."
             )
-        return cls.model_validate({"data": paths, **asdict(images)}) if paths else None
+        return cls.model_validate({"data": paths, **images.given}) if paths else None
 
     @property
     def images(self) -> ImageOptions:
@@ -88,6 +93,18 @@ class ModelSource:
     conversion: "Conversion | None" = None
     label: str = ""  # what messages call the file
     compressed: bool = False  # by a search, so that it is not the model that the user gave
+    options: Mapping[str, Any] = field(default_factory=dict)  # of `input`, which a manifest sets
+
+    def configured(self, config: Config, updates: Mapping[str, Any]) -> Config:
+        """Returns the Config with its updates, a manifest's options, and a front end's period."""
+        values = config.to_dict()
+        values["input"] = {**self.options, **values["input"]}
+        config = Config.from_dict(apply_updates(values, updates))
+        if not config.input.front_end:
+            return config
+        heard = prepare(self.graph, config.input, prune=config.prune).hearing
+        options = config.input.model_copy(update={"period": heard and heard.period})
+        return config.model_copy(update={"input": options})
 
     @cached_property
     def graph(self) -> codegen.Graph:
@@ -107,23 +124,25 @@ def load_model(
     *,
     converting: bool = True,
     input_shapes: InputShapes | None = None,
-    state: Any = None,
+    options: Mapping[str, Any] | None = None,
     accept_loss: bool = False,
 ) -> ModelSource:
     """Loads a path or `zoo:NAME`, and converts it if need be.
 
-    Unless `converting`, a float .tflite is taken as it is.
+    `options` are the keys of `input`. Unless `converting`, a float .tflite is taken as it is.
     """
     label = "the model" if isinstance(reference, bytes) else str(reference)
     file = file_of(reference)
+    own = file.options if file else {}
     if file and file.needs_conversion(bool(calibration)) and (converting or not file.tflite):
+        options = {**own, **(options or {})}
         conversion = convert(
             file,
             list(calibration.data) if calibration else None,
             input_shapes=input_shapes,
-            state=state,
+            state=options.get("state"),
             accept_loss=accept_loss,
-            images=calibration.images if calibration else None,
+            images=hearing(calibration.images, options.get("front_end")) if calibration else None,
         )
         remarks = (*conversion.notes, conversion.closeness)
         name = file.path.stem
@@ -134,6 +153,7 @@ def load_model(
             converted=True,
             conversion=conversion,
             label=label,
+            options=own,
         )
     found = (
         zoo.Found(file.path.stem, file.tflite, file.path)
@@ -142,7 +162,14 @@ def load_model(
     )
     unused = ("`calibration` is not used: the model needs no conversion.",) if calibration else ()
     data = with_input_shapes(found.data, input_shapes)
-    return ModelSource(found.name, data, found.notes, unused, label=label)
+    return ModelSource(found.name, data, found.notes, unused, label=label, options=own)
+
+
+def hearing(images: ImageOptions, front_end: Any) -> ImageOptions:
+    """Returns options by which a recording is read as its features, if there is a front end."""
+    if not front_end:
+        return images
+    return replace(images, features_of=partial(features_of, front_end_of(front_end)))
 
 
 def file_of(reference: str | Path | bytes) -> ModelFile | None:

@@ -94,7 +94,7 @@ class FloatingPoint:
         level = {"hann": 0.5, "hamming": 0.54, "rectangular": 1}[parameters.window_shape]
         period = size if parameters.periodic else size - 1
         shares = [level - round(1 - level, 2) * cos(2 * pi * (n / period)) for n in range(size)]
-        self._window = _single(np.array(shares) / 2**15)
+        self._window = (np.array(shares) / 2**15).astype(_single)
         self._bank = self._filters()
 
     def bands(self, frames: Array) -> Array:
@@ -112,9 +112,11 @@ class FloatingPoint:
             values = _log(np.maximum(bands + _single(own.offset), _single(own.floor)))
             values = values * _single(10 / log(10) if own.log == "db" else 1)
         if own.mfcc:
-            values = _in_order(values, _single([self._cosines(k) for k in range(own.mfcc)]))
+            values = _in_order(
+                values, np.array([self._cosines(k) for k in range(own.mfcc)], _single)
+            )
         values = values * _single(own.multiply) + _single(own.add)
-        return values.clip(*_single(own.clip)) if own.clip else values
+        return values.clip(*map(_single, own.clip)) if own.clip else values
 
     def _cosines(self, order: int) -> Array:
         own, count = self._parameters, self._parameters.channels

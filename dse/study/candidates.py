@@ -90,7 +90,6 @@ def prepare(experiment: Experiment) -> Study:
             f"The lists make {count:,} candidates, and a study takes {_MOST_CANDIDATES:,}. "
             "Name fewer families or clocks."
         )
-    experiment.power.check(experiment.input.period)
     farm = hil.load_farm(experiment.farm) if experiment.farm else None
     prices = read_prices(experiment.prices) if experiment.prices else Prices({}, ())
     platforms, unusable = [], []
@@ -106,7 +105,8 @@ def prepare(experiment: Experiment) -> Study:
     confirmable = frozenset[str]()
     if experiment.confirm and confirming_farm:
         confirmable = _confirmable(chips, confirming_farm, experiment.confirm.farm)
-    models = load_models(experiment)
+    experiment, models = load_models(experiment)
+    experiment.power.check(experiment.input.period)
     absent = [
         Absent(model=m.source.name, board=name, clock_hz=hertz, cause=why.cause, reason=str(why))
         for m in models

@@ -1,13 +1,14 @@
 """The models of a study, each with the samples that it is checked and scored on."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 import codegen
+from codegen.config import InputOptions
 from dse.errors import InputError
 from dse.models.sources import ModelSource, load_model
 from dse.stepping import load_samples
@@ -23,23 +24,41 @@ class StudiedModel:
     scorer: Scorer | None
 
 
-def load_models(experiment: Experiment) -> list[StudiedModel]:
-    """A file that is listed twice, under any name, counts once."""
+def load_models(experiment: Experiment) -> tuple[Experiment, list[StudiedModel]]:
+    """The experiment gains what manifests and a front end say. A file listed twice counts once."""
     sources: dict[str, ModelSource] = {}
     for reference, name in zip(experiment.model, _names(experiment.model), strict=True):
         source = load_model(
             reference,
             experiment.calibration,
             input_shapes=experiment.input_shape,
-            state=experiment.input.state,
+            options={key: value for key, value in experiment.input if value},
             accept_loss=experiment.accept_loss,
         )
         sources.setdefault(source.sha256, replace(source, name=name or source.name))
+    experiment = experiment.model_copy(
+        update={"input": _shared_input(experiment, sources.values())}
+    )
     models: list[StudiedModel] = []
     for source in sources.values():
         with naming(source, len(sources)):
             models.append(_with_samples(source, experiment, models[0].scorer if models else None))
-    return models
+    return experiment, models
+
+
+def _shared_input(experiment: Experiment, sources: Collection[ModelSource]) -> InputOptions:
+    config, options = codegen.Config(input=experiment.input, prune=experiment.space.prune), []
+    for source in sources:
+        with naming(source, len(sources)):
+            options.append(source.configured(config, {}).input)
+    if key := next(
+        (key for key, value in options[0] if any(getattr(o, key) != value for o in options)), None
+    ):
+        cure = "Search them in separate runs." if key == "period" else f"Set input.{key} for all."
+        raise InputError(
+            f"The models of one study share their input.{key}, and these differ. {cure}"
+        )
+    return options[0]
 
 
 @contextmanager

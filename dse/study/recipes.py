@@ -29,7 +29,12 @@ class Scorer:
     ) -> None:
         """`first` is the scorer of the study's first model, which this one must compare with."""
         self._model, self._options, self._first = model, options, first
-        self._requantised = bool(first and first._codes_differ(model) and holds_codes(given, model))
+        self._requantised = bool(
+            first
+            and first._codes_differ(model)
+            and not options.front_end
+            and holds_codes(given, model)
+        )
         self._dataset = (
             first._samples_for(model)
             if first and self._requantised

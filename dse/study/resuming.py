@@ -52,7 +52,9 @@ def check_unchanged(folder: RunFolder, old: Manifest, new: Manifest) -> None:
         if field == "model_sha256":
             before, now = (f"{m.model_name} {m.identity.model_sha256[:8]}" for m in (old, new))
         elif field == "input":
-            before, now = (", ".join(map(str, o.model_dump().values())) for o in (before, now))
+            before, now = (
+                ", ".join(map(str, o.model_dump().values()))[:200] for o in (before, now)
+            )
         elif field == "clock_hz":
             before, now = (f"{hertz / 1e6:g} MHz" for hertz in (before, now))
         elif isinstance(before, tuple):

@@ -56,7 +56,8 @@ class _Entry:
 def screen(study: Study, scores: Scores) -> Shortlist:
     shortlist, entries = Shortlist(), list[_Entry]()
     for model in study.models:
-        original, *lossy = [scored for scored, _ in scores.get(model, ())] or [None]
+        versions: list[Scored | None] = [scored for scored, _ in scores.get(model, ())]
+        original, *lossy = versions or [None]
         graphs = [codegen.load(data) for _, data in scores.get(model, [])[1:]]
         estimators = [
             (scored, Estimator(graph, study.experiment))

@@ -9,7 +9,7 @@ import numpy as np
 import codegen
 import hil
 from codegen.checksum import CheckedTensor
-from codegen.graph import Array
+from codegen.graph import Array, operator_label
 from dse import oracle
 from dse.stepping import Feeding, Stepper
 
@@ -33,7 +33,7 @@ class Difference:
     """The first wrong step of a sequence, counted from 1, once that has been looked for."""
 
     def __str__(self) -> str:
-        place = f"layer {self.layer}, {self.operator} ({self.name}),"
+        place = f"layer {operator_label(self.layer or 0)}, {self.operator} ({self.name}),"
         if self.layer is None:
             place = f"output {self.name} of the timed build"
         step = f", from step {self.step}" if self.step else ""

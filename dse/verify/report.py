@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import codegen
 import hil
-from codegen.graph import Array
+from codegen.graph import Array, operator_label
 from dse.tables import patches_text, shape_text, table
 from dse.verify.answers import Answer, count_right
 from dse.verify.build import Build
@@ -162,7 +162,7 @@ def _layers(comparison: Comparison) -> str:
         ("op", "operator", "tensor", "shape", "result"),
         (
             (
-                str(checked.layer),
+                operator_label(checked.layer),
                 comparison.operator_of(checked.layer),
                 _short(checked.name),
                 shape_text(checked.stored.shape),

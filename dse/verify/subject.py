@@ -1,6 +1,6 @@
 """The model that `dse verify` was given, converted if need be, and the user's samples for it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ import codegen
 from codegen.graph import Array
 from dse import data
 from dse.convert import convert
-from dse.models.sources import Data, ModelSource, file_of, load_model
+from dse.models.sources import Data, ModelSource, file_of, hearing, load_model
 from dse.stepping import load_samples
 from dse.tflite.input_shapes import InputShapes
 
@@ -64,7 +64,7 @@ def load_subject(
     calibration: Sequence[Path],
     images: data.ImageOptions,
     input_shapes: InputShapes,
-    state: Any = None,
+    options: Mapping[str, Any],
 ) -> Subject:
     nothing, file = data.Dataset([], []), file_of(reference)
     if not (file and file.needs_conversion(bool(calibration))):
@@ -74,15 +74,21 @@ def load_subject(
             input_shapes=input_shapes,
         )
         return Subject(model, nothing)
+    options = {**file.options, **options}
     conversion = convert(
         file,
         list(calibration) or None,
         input_shapes=input_shapes,
-        images=images,
-        state=state,
+        images=hearing(images, options.get("front_end")),
+        state=options.get("state"),
         accept_loss=True,  # It is judged later, so that a ruined model still gets its report.
     )
     model = ModelSource(
-        file.path.stem, conversion.tflite, remarks=conversion.notes, converted=True, label=reference
+        file.path.stem,
+        conversion.tflite,
+        remarks=conversion.notes,
+        converted=True,
+        label=reference,
+        options=file.options,
     )
     return Subject(model, nothing, conversion)

@@ -21,7 +21,7 @@ from pydantic import (
 from dse_base.errors import InputError
 from dse_base.units import parse_hertz, parse_seconds
 from dse_base.validation import validate
-from dse_base.yaml_file import parse_yaml
+from dse_base.yaml_file import parse_yaml, read_yaml
 
 MOST_SAMPLES = 8192
 _MOST_FILE_BYTES = 1 << 20
@@ -155,7 +155,7 @@ class SignalFile(FrontEnd):
     """A .tflite of TFLite Micro's Signal operators, which takes one frame."""
 
     kind: Literal["tflite"] = "tflite"
-    hop: int = Field(default="20ms", ge=1, validate_default=True)  # type: ignore[assignment]
+    hop: int = Field(default="20ms", ge=1, validate_default=True)
     packed: str = Field(repr=False)
     """The file itself, so that a stored Config needs no other."""
 
@@ -185,9 +185,13 @@ def preset_names() -> list[str]:
 
 
 def front_end_of(given: Any) -> Microfrontend | Mel | SignalFile:
-    """Takes a preset's name, a .tflite's path, or a mapping that may start from either."""
+    """Takes a preset's name, a .tflite, a mapping that may start from either, or a YAML file."""
     if isinstance(given, Microfrontend | Mel | SignalFile):
         return given
+    if isinstance(given, str | Path) and str(given).lower().endswith((".yaml", ".yml")):
+        values = read_yaml(Path(given).expanduser())
+        section = values.get("input")
+        given = section.get("front_end") if isinstance(section, dict) else values
     if isinstance(given, str | Path):
         given = {"file" if str(given).lower().endswith(".tflite") else "preset": given}
     if not isinstance(given, Mapping):

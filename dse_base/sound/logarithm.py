@@ -30,4 +30,4 @@ def log1p(values: ArrayLike) -> NDArray[Any]:
         series = ratio * ratio * (coefficient + series)
     bend = ratio * (half_square + series)
     large = octaves * _LN2_HIGH - ((half_square - (bend + (octaves * _LN2_LOW + lost))) - near)
-    return np.where(is_small, near - (half_square - bend), large)
+    return np.asarray(np.where(is_small, near - (half_square - bend), large))

@@ -47,8 +47,8 @@ class Ruler:
         """The ruler's own figures. A wrong output or a faulting access is an error."""
         if board not in CHIPS_AND_PARTS:
             raise InputError(f"The ruler cannot time {board}. It has {', '.join(CHIPS)}.")
-        chip, core = CHIPS_AND_PARTS[board]
-        core += ("-mfloat-abi=hard",) * (board in CHIPS)
+        chip, flags = CHIPS_AND_PARTS[board]
+        core = [*flags, *["-mfloat-abi=hard"] * (board in CHIPS)]
         options = [f"--chip={chip}", *["--data"] * watch_data]
         with tempfile.TemporaryDirectory() as name:
             work = Path(name)

@@ -13,6 +13,7 @@ from tests import operator_cases
 from tests.codegen import test_int16
 from tests.codegen.graphs import KINDS, pick, random_config, random_layer, random_network
 from tests.codegen.operators.test_exact import mixed_network
+from tests.codegen.sound import cases as sound
 from tests.codegen.state import models as stepping
 from tests.codegen.state import test_frames
 
@@ -83,6 +84,7 @@ MODELS = {
     "int16 blocks": int16_blocks,
     "int16 trained": lambda seed: trained_shapes(seed, "int16"),
     "long": long_stage,
+    "sound": lambda seed: sound.product(seed)[0],
 }
 
 
@@ -94,7 +96,10 @@ def seeded_plan(kind: str, seed: int, core: str, opt_level: str) -> codegen.Plan
         return seeded_plan(kind, seed + 1_000_000, core, opt_level)
     target = CORES[core].target
     config = {"input": {"delivery": "frames"}} if kind == "frames" else {}
-    if kind not in ("state", "frames") and rng.random() < (0.8 if kind != "trained" else 0.6):
+    config = {"input": sound.product(seed)[1]} if kind == "sound" else config
+    if kind not in ("state", "frames", "sound") and rng.random() < (
+        0.8 if kind != "trained" else 0.6
+    ):
         for delivery in ("rows", "whole")[int(rng.random() < 0.85) :]:
             try:
                 config = random_config(seed, graph, delivery=delivery, target=target)
@@ -111,7 +116,7 @@ def seeded_plan(kind: str, seed: int, core: str, opt_level: str) -> codegen.Plan
 
 # A round builds each kind so many times, on cores that take the same code.
 COUNTS = {"operators": len(operator_cases.CASES), "state": len(stepping.CASES), "frames": 3}
-COUNTS |= {"blocks": 20, "trained": 20, "mixed": 4, "long": 2}
+COUNTS |= {"blocks": 20, "trained": 20, "mixed": 4, "long": 2, "sound": 10}
 COUNTS |= {"int16": 2, "int16 blocks": 8, "int16 trained": 3}
 ALIKE = [("m4f", "m33f", "m7f"), ("m0", "m0+"), ("m3",), ("m4", "m33", "m7"), ("m7fd",)]
 LEVELS = ["O2", "Os", "O2", "O3"]
@@ -131,7 +136,8 @@ def calibrating(round_number: int) -> Iterator[tuple[str, int, str, str]]:
     for kind, count in COUNTS.items():
         for number in range(count):
             seed = FIRST_CALIBRATING_SEED + round_number * count + number
-            if only_floats and not (kind == "operators" and _computes_in_floats(seed % count)):
+            floats = kind == "sound" or (kind == "operators" and _computes_in_floats(seed % count))
+            if only_floats and not floats:
                 continue
             core = pick(np.random.default_rng([seed, 2]), ALIKE[round_number % len(ALIKE)])
             yield kind, seed, core, LEVELS[(number + round_number) % len(LEVELS)]

@@ -157,7 +157,7 @@ def test_a_correction_changes_the_choice():
         ({"streams": [[3, 1]]}, "3 to 1 cannot be fused"),
         ({"streams": [[0, 2], [2, 3]]}, "share a layer"),
         ({"streams": [[1, 3]], "n_patches": 2, "split_index": 2}, "exactly those layers"),
-        ({"streams": "none", "input": {"delivery": "cols"}}, "input cannot be"),
+        ({"streams": "none", "input": {"delivery": "cols"}}, "input.delivery cannot be"),
         ({"n_patch": 2}, "Did you mean n_patches"),
     ],
 )

@@ -93,8 +93,8 @@ def gain_table(front_end: Microfrontend) -> Array:
 
 
 def _mel(hertz: Array) -> Array:
-    return 1127 * log1p(hertz / 700)
+    return np.asarray(1127 * log1p(hertz / 700))
 
 
 def _fixed(shares: Array) -> Array:
-    return np.floor(shares * (1 << WEIGHT_BITS) + 0.5).astype(np.int64)
+    return np.asarray(np.floor(shares * (1 << WEIGHT_BITS) + 0.5), np.int64)

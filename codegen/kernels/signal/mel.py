@@ -35,7 +35,7 @@ class Bank(NamedTuple):
 
 def _mels(front_end: Mel, hertz: Array) -> Array:
     if front_end.mel_scale == "htk":
-        return np.log1p(hertz / 700)
+        return np.asarray(np.log1p(hertz / 700))
     above = 15 + np.log(np.maximum(hertz, _KNEE_HZ) / _KNEE_HZ) / _LOG_STEP
     return np.where(hertz < _KNEE_HZ, hertz * 15 / _KNEE_HZ, above)
 
@@ -43,7 +43,8 @@ def _mels(front_end: Mel, hertz: Array) -> Array:
 def _hertz(front_end: Mel, mels: Array) -> Array:
     if front_end.mel_scale == "htk":
         return np.asarray(700 * np.expm1(mels))
-    return np.where(mels < 15, mels * _KNEE_HZ / 15, _KNEE_HZ * np.exp((mels - 15) * _LOG_STEP))
+    above = _KNEE_HZ * np.exp((mels - 15) * _LOG_STEP)
+    return np.where(mels < 15, mels * _KNEE_HZ / 15, above)
 
 
 def bank_of(front_end: Mel) -> Bank:

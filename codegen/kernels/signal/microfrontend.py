@@ -10,6 +10,7 @@ from codegen.cost.operations import (
     BRANCH,
     CALL,
     DIVIDE,
+    FLOAT,
     LOAD,
     LONG_MULTIPLY,
     LOOP,
@@ -90,9 +91,12 @@ class Bands(FrontEndKernel[FixedBands]):
     def effort(self) -> Effort:
         front_end, plan, bins = self.op.front_end, self.transform, self.bank.weights.size
         packed, pairs = self.runs_assembly, front_end.window / 2
-        pair = 2.4 * LOAD + 2 * MULTIPLY + STORE + LOOP + (6 if packed else 16) * ALU
+        pair = 2 * LOAD + 2 * MULTIPLY + STORE + 0.25 * LOOP + (5 if packed else 18) * ALU
         each_bin = 2 * LOAD + 2 * LONG_MULTIPLY + MULTIPLY + (2 if packed else 10) * ALU + LOOP
-        each_band = ROOT + 2 * self.bit_length + LOAD + STORE + 8 * ALU + LOOP
+        root = (
+            24 * ALU + 9 * FLOAT if packed and self.target.has_fpu else ROOT + 2 * self.bit_length
+        )
+        each_band = root + LOAD + STORE + 8 * ALU + LOOP
         frame = advancing(front_end.window, front_end.hop) + plan.fixed_work(packed)
         frame += pairs * pair + bins * each_bin + front_end.channels * each_band
         tables = 4 * (pairs + bins + plan.twiddles) + plan.points

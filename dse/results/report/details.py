@@ -1,10 +1,10 @@
 """What the page shows of one build: its choices, its layers and its buffers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from codegen.config import Config
-from codegen.graph import operator_label, operator_phrase
+from codegen.graph import FRONT_END_OPERATORS, operator_label, operator_phrase
 from dse.results.export import Layout
 from dse.results.runs.folder import RunFolder
 from dse.results.runs.leaderboard import EXACT, Row
@@ -77,8 +77,13 @@ def describe_knobs(config: Config, int4: Sequence[int] = ()) -> dict[str, str]:
         "in place": _in_place(config),
         **{knob: str(value or "the default") for knob, value in config.build().items()},
         "prune": "yes" if config.prune else "no",
-        "input": ", ".join(f"{key} {value}" for key, value in config.input.model_dump().items()),
+        "input": ", ".join(_input_words(config)),
     }
+
+
+def _input_words(config: Config) -> Iterator[str]:
+    for key, value in config.input.model_dump().items():
+        yield f"{key} {value['kind'] if key == 'front_end' else value}"
 
 
 def _in_place(config: Config) -> str:
@@ -91,8 +96,8 @@ def _in_place(config: Config) -> str:
 def _operators(indices: Iterable[int]) -> str:
     """Name a set of operators, such as `operators 0–3, 5`."""
     ordered = sorted(indices)
-    of_file = [index for index in ordered if index >= 0]
+    of_file = [index for index in ordered if 0 <= index < FRONT_END_OPERATORS]
     if len(of_file) < 2:
         return " and ".join(map(operator_phrase, ordered)) or "none"
-    added = [operator_phrase(index) for index in ordered if index < 0]
+    added = [operator_phrase(index) for index in ordered if index not in of_file]
     return " and ".join([*added, f"operators {format_ranges(of_file).replace('-', '–')}"])

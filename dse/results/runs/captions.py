@@ -7,6 +7,7 @@ from dse.results.runs.choosing import headroom_for
 from dse.results.runs.leaderboard import Row
 from dse.results.runs.records import Absent, Cause, Contents, Manifest
 from dse.stepping import cpu_share
+from dse_base.sound import Mel
 
 CAUSES: dict[Cause, str] = {
     "energy": "Left out, since the chip's energy is not known",
@@ -68,6 +69,9 @@ def caveats(manifests: Sequence[Manifest], front: Sequence[Row]) -> list[str]:
             "SRAM leaves out the input, which comes by rows: "
             "do not compare it with figures that hold the input."
         )
+    if front_end := first.identity.input.front_end:
+        doubt = " It computes in float, whose cycles no silicon has borne out."
+        lines.append("Every figure includes the front end." + doubt * isinstance(front_end, Mel))
     lines += _of_energy(manifests)
     if (period := first.identity.input.period) and front and len(manifests) == 1:
         fastest = min(front, key=lambda row: row["latency_ms"])

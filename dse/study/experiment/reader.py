@@ -20,7 +20,7 @@ from dse_base.yaml_file import dump_yaml, read_yaml
 _PATH_KEYS = (
     *("model", "board", "farm", "confirm", "confirm.farm", "toolchain.path", "prices"),
     *("inputs", "inputs.data", "calibration", "calibration.data"),
-    *("evaluation", "evaluation.data"),
+    *("evaluation", "evaluation.data", "input.front_end", "input.front_end.file"),
 )
 _SHORT_FORMS = {"inputs": "data", "calibration": "data", "evaluation": "data", "confirm": "farm"}
 # A wheel carries the checkout's experiment files inside this package.
@@ -94,6 +94,8 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
         return value
     if key == "model" and text.lower().startswith("zoo:"):
         return "zoo:" + text[4:].strip()
+    if key == "input.front_end" and not text.lower().endswith((".tflite", ".yaml", ".yml")):
+        return text
     if key == "board" and text.lower() in boards.names():
         return text.lower()
     path = folder / os.path.expanduser(text)  # noqa: PTH111 (leaves an unknown ~user alone)

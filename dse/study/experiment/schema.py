@@ -190,7 +190,8 @@ class Experiment(_Section):
     def _tidy_input(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        return {key: _folded(item) for key, item in _without_empty(value, InputOptions).items()}
+        given = _without_empty(value, InputOptions)
+        return {key: item if key == "front_end" else _folded(item) for key, item in given.items()}
 
     @field_validator("objectives")
     @classmethod
@@ -263,6 +264,8 @@ def json_schema() -> dict[str, Any]:
         also(schema["properties"], key, text)
     also(schema["properties"], "clock", text, {"type": "number"})
     also(sections["Power"]["properties"], "cycle_energy", text)
+    also(sections["InputOptions"]["properties"], "front_end", text, {"type": "object"})
+    also(sections["Detect"]["properties"], "pause", text)
     also(sections["Power"]["properties"], "volts", {"type": "number"})
     also(schema["properties"], "input_shape", text, {"type": "array", "items": {"type": "integer"}})
     also(sections["Toolchain"]["properties"], "cflags", text)

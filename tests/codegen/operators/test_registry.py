@@ -6,6 +6,7 @@ import pytest
 
 import codegen
 from codegen.kernels import PORTABLE, VARIANTS
+from codegen.operators import sound
 from codegen.operators.loop import Loop
 from codegen.operators.ring import Append
 from codegen.passes import prepare
@@ -19,6 +20,7 @@ EVERY_VARIANT = [
     pytest.param(operator, variant, id=f"{operator.__name__}-{variant.name}")
     for operator, variants in VARIANTS.items()
     for variant in variants
+    if operator.__module__ != sound.__name__  # no file has these: tests/codegen/sound runs them
 ]
 
 

@@ -7,6 +7,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from dse.models.make import Network
 from dse.tflite.writer import OMITTED, Quantization
+from tests.codegen.sound.cases import signal_file
 
 
 class Stateful(Network):
@@ -219,7 +220,12 @@ CASES = {
 }
 
 
+CASES["signal"] = signal_file
+
+
 def make(build, seed=0, **options):
+    if build is signal_file:
+        return signal_file(seed)
     net = Stateful(seed)
     return net.build(*build(net, **options))
 

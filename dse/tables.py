@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import itemgetter
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ _FIGURES = ("latency_ms", "timing", "sram_bytes", "flash_bytes")
 _SCHEDULE = ("n_patches", "streams", "inplace")
 _IF_KNOWN = (
     "accuracy",
+    "kept_back_accuracy",
     "recipe",
     "energy_uj",
     "mean_power_uw",
@@ -35,6 +36,7 @@ _HEADS = {
     "energy_uj": "energy µJ",
     "mean_power_uw": "mean µW",
     "idle_share": "idling",
+    "kept_back_accuracy": "kept back",
 }
 _SPELLINGS: dict[str, Callable[[Mapping[str, Any]], object]] = {
     "trial": lambda row: str(row["trial"]),
@@ -44,6 +46,7 @@ _SPELLINGS: dict[str, Callable[[Mapping[str, Any]], object]] = {
     "accuracy": lambda row: row["accuracy"] and f"{row['accuracy']:.1f}%",
     "idle_share": lambda row: row["idle_share"] and f"{row['idle_share']:.0%}",
     "battery_days": lambda row: row["battery_days"] and f"{row['battery_days']:,.1f}",
+    "kept_back_accuracy": lambda row: (share := row["kept_back_accuracy"]) and f"{share:.1f}%",
     "state": lambda row: "front" if row["pareto"] else row["state"],
 }
 
@@ -99,7 +102,7 @@ def leaderboard_table(
 
     usual = Config().cells()
     knobs = [key for key in BUILD_KNOBS if any(row[key] != usual[key] for row in rows)]
-    known = [key for key in _IF_KNOWN if any(row[key] is not None for row in rows)]
+    known = [key for key in _IF_KNOWN if any(row.get(key) is not None for row in rows)]
     if candidates:
         lossy = any(row["recipe"] != "original" for row in rows)
         keys = [*_CANDIDATE, *_FIGURES, *(key for key in known if key != "recipe" or lossy)]
@@ -110,9 +113,11 @@ def leaderboard_table(
             *knobs,
             *(k for k in known if k != "recipe" or "accuracy" in known),
         ]
-    keys = ["trial", *keys, *["state", "error"] * states]
-    heads = [_HEADS.get(key, key.replace("_", " ") if key not in knobs else key) for key in keys]
-    return table(heads, ([_SPELLINGS.get(k, itemgetter(k))(row) for k in keys] for row in rows))
+    own = {k: k.removeprefix("param_") for row in rows for k in row if k.startswith("param_")}
+    keys = ["trial", *keys, *own, *["state", "error"] * states]
+    heads = [(_HEADS | own).get(k, k.replace("_", " ") if k not in knobs else k) for k in keys]
+    cells = [_SPELLINGS.get(key, methodcaller("get", key)) for key in keys]
+    return table(heads, ([cell(row) for cell in cells] for row in rows))
 
 
 def _cell(value: object) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dse_base.seeded_inputs import Seeded
 from hil.build.toolchain import BuildTarget, Toolchain
-from hil.errors import FarmExhausted, HilError
+from hil.errors import FarmExhausted, HilError, WorkerLost
 from hil.farm.events import Event, summarise_events
 from hil.farm.file import Farm, load_farm, timing_of
 from hil.job import Job, Measurement, StimulusResult, Timing
@@ -16,6 +16,7 @@ from hil.stimuli import Explicit, Stimulus, checksum, seeded_stimuli
 
 if TYPE_CHECKING:
     from hil.farm.bench import Bench, run_job
+    from hil.farm.hosts.workers import Worker
     from hil.farm.pool import Pool
     from hil.remote import RemoteBoard, connect
 
@@ -23,6 +24,7 @@ _POSIX_ONLY = {
     "Bench": "farm.bench",
     "run_job": "farm.bench",
     "Pool": "farm.pool",
+    "Worker": "farm.hosts.workers",
     "RemoteBoard": "remote",
     "connect": "remote",
 }
@@ -44,6 +46,8 @@ __all__ = [
     "StimulusResult",
     "Timing",
     "Toolchain",
+    "Worker",
+    "WorkerLost",
     "checksum",
     "connect",
     "load_farm",

@@ -33,3 +33,7 @@ class ProbeUnreachable(FlashFault):
 
 class BoardBusy(BoardFault):
     """Another run has the board."""
+
+
+class WorkerLost(HilError):
+    """A call to a Worker ended with its process."""

@@ -40,25 +40,28 @@ def estimate(
         dict(updates or {}),
     )
     named = None if board is None else load_hardware(board)
-    is_file = isinstance(model, str | Path | bytes)
-    file = file_of(model) if is_file else None
     with _no_collections():
-        if is_file and not (file and file.needs_conversion(calibrated=True)):
-            source = load_model(model, input_shapes=input_shapes)
-        else:
-            from dse.convert.sketch import sketch
-
-            data = sketch(
-                file or model,
-                example_inputs,
-                input_shapes or {},
-                input_options(updates).get("state"),
-            )
-            source, updates = ModelSource("the model", data), updates | {"prune": False}
+        state = input_options(updates).get("state")
+        source = untrained_source(model, example_inputs, input_shapes, state)
+        updates |= {"prune": False} if source.converted else {}
         planned = plan_model(
             source, None, updates, asked, named, parse_clock(clock), _SRAM_RESOLUTION
         )
         return planned.figures(Power.of(power))
+
+
+def untrained_source(
+    model: Any, example_inputs: Any, input_shapes: InputShapes | None, state: Any
+) -> ModelSource:
+    """Returns an int8 model as it is, and of any other a sketch, which is `converted`."""
+    is_file = isinstance(model, str | Path | bytes)
+    file = file_of(model) if is_file else None
+    if is_file and not (file and file.needs_conversion(calibrated=True)):
+        return load_model(model, input_shapes=input_shapes)
+    from dse.convert.sketch import sketch
+
+    data = sketch(file or model, example_inputs, input_shapes or {}, state)
+    return ModelSource("the model", data, converted=True)
 
 
 @contextmanager

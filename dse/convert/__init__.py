@@ -67,13 +67,17 @@ def convert(
     return conversion
 
 
+def is_keras(model: object) -> bool:
+    return any(kind.__module__.startswith(("keras.", "tf_keras.")) for kind in type(model).__mro__)
+
+
 def loader_of(model: Any, examples: Any) -> Callable[[Shapes, Sequence[str]], "Source"]:
     if isinstance(model, str | os.PathLike):
         model = identify(Path(model))
     elif isinstance(model, bytes):
         model = ModelFile.of_tflite(model)
     if not isinstance(model, ModelFile):
-        if any(kind.__module__.startswith(("keras.", "tf_keras.")) for kind in type(model).__mro__):
+        if is_keras(model):
             from dse.convert.from_keras import load_keras
 
             return partial(load_keras, model)

@@ -1,7 +1,7 @@
 """Samples, and what is known of their classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -56,6 +56,15 @@ class Dataset:
         elif len(classes) > 1 and all(label in places for label in given):
             labels = np.array([places[str(label)] for label in given])
         return cls(samples, names, labels, reading.notes, classes, frozenset(reading.empty_classes))
+
+    def part(self, places: Array) -> Self:
+        return replace(
+            self,
+            samples=[self.samples[place] for place in places],
+            names=[self.names[place] for place in places],
+            labels=None if self.labels is None else self.labels[places],
+            targets=None if self.targets is None else self.targets[places],
+        )
 
     def labels_for(self, class_count: int | None) -> tuple[Array | None, str | None]:
         """The labels for a model with so many classes, or else why there are none.

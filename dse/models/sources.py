@@ -94,6 +94,7 @@ class ModelSource:
     label: str = ""  # what messages call the file
     compressed: bool = False  # by a search, so that it is not the model that the user gave
     options: Mapping[str, Any] = field(default_factory=dict)  # of `input`, which a manifest sets
+    parameters: Mapping[str, Any] | None = None  # with which a search built and trained it
 
     def configured(self, config: Config, updates: Mapping[str, Any]) -> Config:
         """Returns the Config with its updates, a manifest's options, and a front end's period."""

@@ -116,7 +116,7 @@ class FloatingPoint:
                 values, np.array([self._cosines(k) for k in range(own.mfcc)], _single)
             )
         values = values * _single(own.multiply) + _single(own.add)
-        return values.clip(*map(_single, own.clip)) if own.clip else values
+        return values.clip(_single(own.clip[0]), _single(own.clip[1])) if own.clip else values
 
     def _cosines(self, order: int) -> Array:
         own, count = self._parameters, self._parameters.channels

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +76,9 @@ class Run:
 
     def config(self, trial: int) -> Config:
         """Every choice that a trial made."""
-        return self.folder.read_detail(self._row(trial)["trial"]).config
+        if (row := self._row(trial))["origin"] == "training":
+            raise InputError(f"Trial {trial} was never built: {row['error']}")
+        return self.folder.read_detail(trial).config
 
     @with_limit_keywords
     def pick(
@@ -140,7 +143,11 @@ class Run:
                 f"exported. Choose one from `dse leaderboard {quoted(self.path)}`."
             )
         library = self._library(row, check_name(name), asked)
-        inputs = (*self.folder.files, *self.path.glob("models/**/*.tflite"))
+        inputs = (
+            *self.folder.files,
+            *self.path.glob("models/**/*.tflite"),
+            *self.path.glob("architectures/*"),
+        )
         write_export(library, Path(out), force=force, inputs=inputs)
         return row
 
@@ -192,6 +199,8 @@ class Run:
         detail, manifest = self.folder.read_detail(row["trial"]), self.contents.of(row["candidate"])
         sources = self.folder.read_sources(detail.sources)
         model = self.model_of(row["recipe"], manifest)
+        if self.contents.training:
+            model = replace(model, parameters=leaderboard.parameters_of(row))
         selftest = self.folder.read_sources(detail.selftest)
         plan = None if selftest else _replan(manifest, model, detail.config, sources)
         if name != DEFAULT_NAME:

@@ -14,7 +14,7 @@ from dse.errors import InputError, NoResultError
 from dse.fitting.prices import Prices, read_prices
 from dse.limits import Limits
 from dse.results.runs.captions import describe_absent
-from dse.results.runs.records import Absent, Cause, candidate_key
+from dse.results.runs.records import Absent, Cause, candidate_key, platform_key
 from dse.study.experiment import Experiment
 from dse.study.models import StudiedModel, load_models
 from dse.verify.platform import board_of
@@ -40,6 +40,14 @@ class Platform:
     def rough(self) -> bool:
         return self.board.rough and self.timing != "measured"
 
+    @property
+    def key(self) -> str:
+        return platform_key(self.board.name, self.clock_hz)
+
+    def absent(self, model: str, cause: Cause, reason: str) -> Absent:
+        board, clock_hz = self.board.name, self.clock_hz
+        return Absent(model=model, board=board, clock_hz=clock_hz, cause=cause, reason=reason)
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -52,15 +60,15 @@ class Candidate:
         return candidate_key(self.model.source.sha256, platform.board.name, platform.clock_hz)
 
     def absent(self, cause: Cause, reason: str) -> Absent:
-        board, clock_hz = self.platform.board.name, self.platform.clock_hz
-        name = self.model.source.name
-        return Absent(model=name, board=board, clock_hz=clock_hz, cause=cause, reason=reason)
+        return self.platform.absent(self.model.source.name, cause, reason)
 
 
 @dataclass(frozen=True)
 class Study:
     experiment: Experiment
     models: list[StudiedModel]
+    """There are none yet where the experiment trains its own."""
+    platforms: list[Platform]
     candidates: list[Candidate]
     absent: list[Absent]
     toolchain: hil.Toolchain
@@ -85,7 +93,7 @@ class _Unusable(InputError):
 def prepare(experiment: Experiment) -> Study:
     """Lists the candidates. A lone one that is unusable is refused, and one of many is absent."""
     chips, clocks = _chips(experiment.board), list(dict.fromkeys(experiment.clock or [0]))
-    if (count := len(experiment.model) * len(chips) * len(clocks)) > _MOST_CANDIDATES:
+    if (count := len(experiment.references) * len(chips) * len(clocks)) > _MOST_CANDIDATES:
         raise InputError(
             f"The lists make {count:,} candidates, and a study takes {_MOST_CANDIDATES:,}. "
             "Name fewer families or clocks."
@@ -105,11 +113,11 @@ def prepare(experiment: Experiment) -> Study:
     confirmable = frozenset[str]()
     if experiment.confirm and confirming_farm:
         confirmable = _confirmable(chips, confirming_farm, experiment.confirm.farm)
-    experiment, models = load_models(experiment)
+    experiment, models = (experiment, []) if experiment.training else load_models(experiment)
     experiment.power.check(experiment.input.period)
     absent = [
-        Absent(model=m.source.name, board=name, clock_hz=hertz, cause=why.cause, reason=str(why))
-        for m in models
+        Absent(model=model, board=name, clock_hz=hertz, cause=why.cause, reason=str(why))
+        for model in [each.source.name for each in models] or [experiment.name]
         for name, hertz, why in unusable
     ]
     if not platforms:
@@ -117,6 +125,7 @@ def prepare(experiment: Experiment) -> Study:
     return Study(
         experiment,
         models,
+        platforms,
         [Candidate(model, platform) for model in models for platform in platforms],
         absent,
         hil.Toolchain.find(experiment.toolchain.path, experiment.toolchain.cflags),

@@ -8,13 +8,25 @@ import codegen
 from dse.errors import InputError
 from dse.results.run import Run
 from dse.results.runs.leaderboard import Row, front_of
+from dse.results.runs.records import TrackKey
 from dse.search_spaces.fronts import Objectives
+from dse.study.candidates import Study
 from dse.study.evaluator import Evaluator
 from dse.study.journal import Journal, Work
 from dse.study.loop import evaluate_all
 from dse.study.progress import Progress, Status
 
 _TIMED = ("latency", "energy")  # the objectives that silicon can change
+
+
+def to_confirm(study: Study, run: Run) -> dict[int, TrackKey]:
+    """Returns the trials to measure, of those chips for which the farm has a board."""
+    if not (options := study.experiment.confirm):
+        return {}
+    rows = run.rows()
+    trials = trials_to_confirm(rows, run.contents.objectives, options.neighbours)
+    chosen = (rows[trial] for trial in trials if rows[trial]["board"] in study.confirmable)
+    return {row["trial"]: TrackKey(row["candidate"], row["recipe"]) for row in chosen}
 
 
 def trials_to_confirm(rows: Sequence[Row], objectives: Sequence[str], neighbours: int) -> list[int]:
@@ -56,7 +68,7 @@ def confirm(
             plan = codegen.plan(model.graph, detail.config, target=target)
             keys = (record.config_key, record.code_key)
             track = run.contents.track_of(record)
-            return Work(track, "confirm", plan, sources, *keys, confirms=record.trial), None
+            return Work(track, "confirm", plan, sources, *keys, record.trial, record.trained), None
         return None
 
     def status() -> Status:

@@ -68,11 +68,14 @@ class Workshop:
 
     @contextmanager
     def open(self, farm: "hil.Farm | None", tracks: Iterable[TrackKey]) -> Iterator[Evaluator]:
-        with hil.Pool(
-            [self.setups[track].target for track in tracks],
+        with self.pool(farm, [self.setups[track].target for track in tracks]) as pool:
+            yield PoolEvaluator(pool, self.setups)
+
+    def pool(self, farm: "hil.Farm | None", targets: Sequence[hil.BuildTarget]) -> "hil.Pool":
+        return hil.Pool(
+            targets,
             farm=farm,
             folder=self.folder,
             workers=self.workers,
             on_event=lambda event: self.progress.say(str(event)),
-        ) as pool:
-            yield PoolEvaluator(pool, self.setups)
+        )

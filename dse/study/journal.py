@@ -1,7 +1,8 @@
 """Turns results into recorded trials, and keeps the front and the views of the run current."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +11,10 @@ from dse.results.export import Layout
 from dse.results.export.usage import SelfTests, Usage
 from dse.results.report import write_views
 from dse.results.runs.leaderboard import Row, front_of, row_of, rows_of
-from dse.results.runs.records import Detail, Record, TrackKey
+from dse.results.runs.records import Contents, Detail, Record, TrackKey, Trained
 from dse.stepping import Feeding
 from dse.study.evaluator import Result
-from dse.study.writer import RunWriter
+from dse.study.writer import Writer
 
 _VIEW_SHARE = 0.02  # of the run's time, at most, goes into refreshing the report
 _LEAST_VIEW_SECONDS = 5.0
@@ -30,23 +31,28 @@ class Work:
     config_key: str
     code_key: str
     confirms: int | None = None
+    trained: Trained | None = None
 
 
 class Journal:
-    def __init__(self, writer: RunWriter, records: Sequence[Record]) -> None:
-        self.contents = writer.contents
+    def __init__(self, writer: Writer, records: Sequence[Record]) -> None:
+        self._writer = writer
         self.searched = sum(record.confirms is None for record in records)
         self.front = self._front_of(rows_of(records, self.contents))
-        self._writer = writer
         self._started = time.monotonic() - (records[-1].elapsed_seconds if records else 0)
         self._views_due = 0.0
         self._selftests: dict[tuple[bytes, Feeding], SelfTests] = {}
 
     @property
+    def contents(self) -> Contents:
+        return self._writer.contents
+
+    @property
     def elapsed_seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def add(self, work: Work, result: Result) -> tuple[Record, Row]:
+    def add(self, work: Work, result: Result, log: str = "") -> tuple[Record, Row]:
+        """`log` is what came before the build."""
         config, measurement = work.plan.config, result.measurement
         ran = measurement.ok
         figures = ("cycles", "cycles_spread", "instructions", "sram_bytes", "flash_bytes")
@@ -57,6 +63,7 @@ class Journal:
             candidate=work.track.candidate,
             recipe=work.track.recipe,
             confirms=work.confirms,
+            trained=work.trained,
             timing=measurement.timing,
             **{name: getattr(measurement, name) for name in (*figures, "stack_bytes") if ran},
             arena_bytes=work.plan.arena_bytes,
@@ -80,9 +87,44 @@ class Journal:
             selftest=self._writer.folder.write_sources(self._selftest(work)) if exact else {},
         )
         verdict = measurement.error or result.difference or "exact"
-        log = f"{measurement.log}\n{verdict}\n"
+        return self._enter(record, detail, f"{log}{measurement.log}\n{verdict}\n")
+
+    def add_unbuilt(
+        self, trained: Trained, is_pruned: bool, error: str, log: str
+    ) -> tuple[Record, Row]:
+        """Records a training that gave nothing to build."""
+        blanks: dict[str, Any] = dict.fromkeys(
+            ("arena_region", "station", "config_key", "code_key"), ""
+        )
+        blanks |= dict.fromkeys(
+            ("arena_bytes", "predicted_cycles", "build_seconds", "run_seconds"), 0
+        )
+        record = Record(
+            trial=self._writer.next_trial,
+            outcome="pruned" if is_pruned else "failed",
+            origin="training",
+            trained=trained,
+            timing=self.contents.origin.identity.timing,
+            error=" ".join(error.split())[:500],
+            elapsed_seconds=round(self.elapsed_seconds, 3),
+            **blanks,
+        )
+        return self._enter(record, None, log)
+
+    @contextmanager
+    def keeping_views(self) -> Iterator[None]:
+        """Leaves the views up to date, however the work inside ends."""
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError):  # a full disk must not hide why the run stopped
+                self.refresh_views(force=True)
+            raise
+        self.refresh_views(force=True)
+
+    def _enter(self, record: Record, detail: Detail | None, log: str) -> tuple[Record, Row]:
         self._writer.add(record, detail, log)
-        self.searched += work.confirms is None
+        self.searched += record.confirms is None
         row = row_of(record, self.contents.of(record.candidate))
         self.front = self._front_of([*self.front, row])
         row["pareto"] = any(member is row for member in self.front)

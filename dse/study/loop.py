@@ -75,6 +75,14 @@ def evaluate_all(
             yield flight.work, flight.tag, flight.result
 
 
+def spent_budget(budget: Search, trials: int, seconds: float) -> str | None:
+    if (most := budget.trial_budget) and trials >= most:
+        return f"the budget of {most} trial{'s' * (most != 1)} is spent"
+    if budget.time and seconds >= budget.time:
+        return f"the time of {format_seconds(budget.time)} is spent"
+    return None
+
+
 class SearchLoop:
     def __init__(
         self, proposers: Proposers, journal: Journal, budget: Search, progress: Progress
@@ -91,12 +99,9 @@ class SearchLoop:
         return self._next is not None
 
     def end_reason(self, in_flight: int = 0) -> str | None:
-        trials, seconds = self._budget.trial_budget, self._budget.time
-        if trials and self._journal.searched + in_flight >= trials:
-            return f"the budget of {trials} trial{'s' * (trials != 1)} is spent"
-        if seconds and self._journal.elapsed_seconds >= seconds:
-            return f"the time of {format_seconds(seconds)} is spent"
-        return self._proposers.end_reason
+        journal = self._journal
+        spent = spent_budget(self._budget, journal.searched + in_flight, journal.elapsed_seconds)
+        return spent or self._proposers.end_reason
 
     def run(self, evaluator: Evaluator, *, in_order: bool) -> None:
         journal = self._journal

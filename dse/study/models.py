@@ -27,7 +27,8 @@ class StudiedModel:
 def load_models(experiment: Experiment) -> tuple[Experiment, list[StudiedModel]]:
     """The experiment gains what manifests and a front end say. A file listed twice counts once."""
     sources: dict[str, ModelSource] = {}
-    for reference, name in zip(experiment.model, _names(experiment.model), strict=True):
+    references = experiment.references
+    for reference, name in zip(references, _names(references), strict=True):
         source = load_model(
             reference,
             experiment.calibration,
@@ -42,7 +43,7 @@ def load_models(experiment: Experiment) -> tuple[Experiment, list[StudiedModel]]
     models: list[StudiedModel] = []
     for source in sources.values():
         with naming(source, len(sources)):
-            models.append(_with_samples(source, experiment, models[0].scorer if models else None))
+            models.append(with_samples(source, experiment, models[0].scorer if models else None))
     return experiment, models
 
 
@@ -84,9 +85,7 @@ def _names(references: Sequence[str]) -> list[str | None]:
     return [None if names[p] == p.stem else names[p] for p in map(Path, references)]
 
 
-def _with_samples(
-    source: ModelSource, experiment: Experiment, first: Scorer | None
-) -> StudiedModel:
+def with_samples(source: ModelSource, experiment: Experiment, first: Scorer | None) -> StudiedModel:
     check_of = partial(Check, seed=experiment.search.seed)
     if inputs := experiment.inputs:
         interface = codegen.plan(source.graph, codegen.Config(input=experiment.input))

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from dse.results.runs.choosing import label_of
-from dse.results.runs.leaderboard import Row
+from dse.results.runs.leaderboard import EXACT, Row
 from dse.tables import timing_text
 from dse_base.text import printable
 from dse_base.units import format_seconds, format_size
@@ -13,7 +13,7 @@ from dse_base.units import format_seconds, format_size
 
 @dataclass(frozen=True)
 class Status:
-    stage: str  # "searching" or "confirming"
+    stage: str  # "searching", "training" or "confirming"
     done: int
     total: int | None
     seconds_left: float | None
@@ -56,7 +56,7 @@ def outlook_text(status: Status) -> str:
 
 def trial_text(row: Row, status: Status) -> str:
     trial = f"trial {row['trial']}" + f", {label_of(row)}" * status.is_choice
-    if row["state"] in ("failed", "mismatch"):
+    if row["state"] not in EXACT:
         return f"{trial}: {row['state']}: {row['error']}"
     figures = (
         f"{row['latency_ms']:.2f} ms {timing_text(row)}, SRAM {format_size(row['sram_bytes'])}"

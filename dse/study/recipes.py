@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from codegen.config import InputOptions
 from codegen.importer.boundary import real_values
 from dse import data, evaluation
@@ -85,11 +87,26 @@ class Scorer:
     def on_all_samples(self, say: Say) -> list[Version]:
         """Scores the original alone, as `dse evaluate` does."""
         self._introduce(say)
-        result = evaluation.judge(self._model, self._dataset, self._options)
+        return [(self._scored(self._dataset), self._model.data)]
+
+    def keeping_back(self, share: float) -> Scored:
+        """Scores the original on two parts of the samples, which are alike for every model."""
+        whole = self._dataset
+        assert whole.labels is not None
+        order = np.random.default_rng(0).permutation(len(whole.labels))
+        order = order[np.argsort(whole.labels[order], kind="stable")]  # so each class is shared out
+        is_kept = np.diff(np.floor(np.arange(len(order) + 1) * share)) > 0
+        if is_kept.all() or not is_kept.any():
+            raise InputError("evaluation: there are too few samples to keep some back. Give more.")
+        seen, kept = (self._scored(whole.part(order[each])) for each in (~is_kept, is_kept))
+        return seen.model_copy(update={"kept_back": kept})
+
+    def _scored(self, dataset: data.Dataset) -> Scored:
+        result = evaluation.judge(self._model, dataset, self._options)
         if result.doubt or result.accuracy is None or result.interval is None:
             cause = result.doubt or "the labels are no classes. Leave `evaluation` out."
             raise InputError(f"evaluation: {cause}")
-        scored = Scored(
+        return Scored(
             label=ORIGINAL,
             int4=(),
             model_sha256=self._model.sha256,
@@ -98,7 +115,6 @@ class Scorer:
             samples=result.samples,
             held_out=False,
         )
-        return [(scored, self._model.data)]
 
     def on_held_out_samples(self, lossy: bool, say: Say) -> Iterator[Version]:
         """Scores the original and then, if `lossy`, recipes that are made from other samples."""

@@ -37,13 +37,17 @@ def stored_contents(folder: RunFolder) -> Contents | None:
             raise InputError(f"{path} exists and is not a run: choose a new folder with --out.")
         return None
     contents, records = folder.read()
+    if contents.training:
+        raise InputError(f"{path} holds a search of architectures: choose a new folder with --out.")
     tried = {contents.of(record.candidate).key for record in records}
     kept = tuple(manifest for manifest in contents.candidates if manifest.key in tried)
     # With no trials there is nothing to mix with, as after a first attempt with a mistyped flag.
     return Contents(candidates=kept) if kept else None
 
 
-def check_unchanged(folder: RunFolder, old: Manifest, new: Manifest) -> None:
+def check_unchanged(
+    folder: RunFolder, old: Manifest, new: Manifest, *, may_list_both: bool = True
+) -> None:
     path = folder.path
     for field, difference in _DIFFERENCES.items():
         before, now = getattr(old.identity, field), getattr(new.identity, field)
@@ -64,6 +68,6 @@ def check_unchanged(folder: RunFolder, old: Manifest, new: Manifest) -> None:
         raise InputError(
             f"{path} holds a run with {difference}{values}, "
             "and the two cannot share a front. Choose a new folder with --out."
-            + " Or list both, to compare them in this run." * (field in _LISTED)
+            + " Or list both, to compare them in this run." * (field in _LISTED and may_list_both)
             + (hint if old.architecture == new.architecture else "")
         )

@@ -24,7 +24,7 @@ from dse.search_spaces.samplers import blind_sampler
 from dse.study import starting_points
 from dse.study.agenda import Agenda, draw_up
 from dse.study.candidates import Study, prepare
-from dse.study.confirm import confirm, trials_to_confirm
+from dse.study.confirm import confirm, to_confirm
 from dse.study.evaluator import Evaluator, Workshop
 from dse.study.experiment import Experiment, load_experiment
 from dse.study.journal import Journal
@@ -33,6 +33,7 @@ from dse.study.progress import PlainProgress, Progress
 from dse.study.proposer import Proposer
 from dse.study.setup import Setup
 from dse.study.tracks import Proposers
+from dse.study.training.search import search_architectures
 from dse.study.writer import RunWriter
 from dse_base.units import format_size
 
@@ -63,8 +64,7 @@ def run(
 
 
 def default_folder(source: str | Path | Mapping[str, Any], experiment: Experiment) -> Path:
-    name = experiment.model[0].removeprefix("zoo:") if isinstance(source, Mapping) else source
-    return Path("runs") / Path(name).stem
+    return Path("runs") / (experiment.name if isinstance(source, Mapping) else Path(source).stem)
 
 
 def search(
@@ -76,6 +76,10 @@ def search(
 ) -> Finished:
     options, folder = study.experiment.search, RunFolder(path)
     earlier = load_run(start_from) if start_from else None
+    if study.experiment.training:
+        with _quiet_optuna():
+            reason = search_architectures(study, path, progress, earlier)
+        return Finished(Run(path), reason)
     if earlier:
         starting_points.check_start(earlier, [model.source.data for model in study.models])
     agenda = draw_up(study, folder, progress.say)
@@ -89,20 +93,15 @@ def search(
         journal, proposers = Journal(writer, records), _start(agenda, folder, records, earlier)
         del records
         loop = SearchLoop(proposers, journal, options, progress)
-        try:
+        with journal.keeping_views():
             if loop.has_work():
                 order = dict.fromkeys([*(key for key, _ in agenda.offers), *agenda.tracks])
                 with opener(study.farm, filter(agenda.tracks.get, order)) as evaluator:
                     loop.run(evaluator, in_order=options.workers == 1 or evaluator.capacity <= 2)
             run = Run(path)
-            if trials := _to_confirm(study, run):
+            if trials := to_confirm(study, run):
                 with opener(study.confirming_farm, trials.values()) as evaluator:
                     confirm(run, list(trials), evaluator, journal, progress)
-        except BaseException:
-            with contextlib.suppress(OSError):  # a full disk must not hide why the run stopped
-                journal.refresh_views(force=True)
-            raise
-        journal.refresh_views(force=True)
     reason = loop.end_reason() or ""
     if not journal.searched and proposers.nearest_unfit:
         misses = [
@@ -120,16 +119,6 @@ def _remarks(study: Study) -> Iterator[str]:
     for source in (model.source for model in study.models):
         whose = f"{source.name}: " * (len(study.models) > 1)
         yield from (whose + remark for remark in (*source.notes, *source.remarks))
-
-
-def _to_confirm(study: Study, run: Run) -> dict[int, TrackKey]:
-    """Returns the trials to measure, of those chips for which the farm has a board."""
-    if not (options := study.experiment.confirm):
-        return {}
-    rows = run.rows()
-    trials = trials_to_confirm(rows, run.contents.objectives, options.neighbours)
-    chosen = (rows[trial] for trial in trials if rows[trial]["board"] in study.confirmable)
-    return {row["trial"]: TrackKey(row["candidate"], row["recipe"]) for row in chosen}
 
 
 def _start(

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 import codegen
-from dse.limits import wanted_headroom
+from dse.limits import Limits, wanted_headroom
 from dse.objectives import OBJECTIVES
 from dse.results.runs.leaderboard import Row
 from dse.results.runs.records import ORIGINAL, Absent, Scored, candidate_label
 from dse.search_spaces.fronts import Objectives, Points, most_useful_first
-from dse.study.candidates import Candidate, Study
+from dse.study.candidates import Candidate, Platform, Study
 from dse.study.estimates import Estimate, Estimator
+from dse.study.experiment import Experiment
 from dse.study.models import naming
 from dse.study.scores import Scores
 from dse.study.setup import bounds_on
@@ -85,46 +86,74 @@ def _entries(
         try:
             builds = estimator.builds(candidate.platform)
         except codegen.NoFitError as miss:
-            yield candidate.absent("fit", _shortage(study, candidate, miss))
+            yield candidate.absent(
+                "fit", str(shortage_of(study.experiment, candidate.platform, miss))
+            )
         else:
             yield _entry(study, candidate, scored, builds)
 
 
-def _shortage(study: Study, candidate: Candidate, miss: codegen.NoFitError) -> str:
-    bounds = bounds_on(candidate.platform, study.experiment)
-    memory, least, room = (
-        ("SRAM", miss.least_sram_bytes, max(bounds.sram_bytes.values()))
-        if miss.least_sram_bytes
-        else ("flash", miss.least_flash_bytes or 0, bounds.flash_bytes or 0)
+class Shortage(NamedTuple):
+    memory: str
+    least: int
+    room: int
+
+    def __str__(self) -> str:
+        least, room = map(format_size, self[1:])
+        return f"It needs {least} of {self.memory}, and may take {room}."
+
+
+def shortage_of(experiment: Experiment, platform: Platform, miss: codegen.NoFitError) -> Shortage:
+    bounds = bounds_on(platform, experiment)
+    if miss.least_sram_bytes:
+        return Shortage("SRAM", int(miss.least_sram_bytes), max(bounds.sram_bytes.values()))
+    return Shortage("flash", int(miss.least_flash_bytes or 0), bounds.flash_bytes or 0)
+
+
+def estimated_row(
+    platform: Platform, build: Estimate, scored: Scored | None, factor: float = 1
+) -> Row:
+    cycles = build.cycles * factor
+    return build._asdict() | {
+        "latency_ms": cycles / platform.clock_hz * 1000,
+        "energy_uj": platform.draw.microjoules(cycles) if platform.draw else None,
+        "price": platform.price,
+        "accuracy": scored.accuracy if scored else None,
+    }
+
+
+def hope_for(platform: Platform) -> float:
+    """Returns the least share of its predicted time that a trial may take.
+
+    A trial is timed by the chip's model, which the planner follows closely even if it is rough.
+    """
+    return 1 / (1 + wanted_headroom("predicted", platform.board.rough and not platform.rough))
+
+
+def describe_miss(
+    limits: Limits, platform: Platform, build: Estimate, scored: Scored | None
+) -> str:
+    best = estimated_row(platform, build, scored)
+    missed = limits.excess(estimated_row(platform, build, scored, hope_for(platform)))
+    words = (
+        f"its {o.label} is {o.quantity.format(best[o.column])}"
+        for o in (OBJECTIVES[name] for name, share in missed.items() if share > 0)
     )
-    return f"It needs {format_size(least)} of {memory}, and may take {format_size(room)}."
+    return f"At best {' and '.join(words)}."
 
 
 def _entry(
     study: Study, candidate: Candidate, scored: Scored | None, builds: Sequence[Estimate]
 ) -> _Entry | Absent:
     platform, limits = candidate.platform, study.experiment.held_limits
-    doubt = 1 + wanted_headroom("predicted", platform.board.rough)
+    doubt, hope = 1 + wanted_headroom("predicted", platform.board.rough), hope_for(platform)
 
     def row(build: Estimate, factor: float = 1) -> Row:
-        cycles = build.cycles * factor
-        return build._asdict() | {
-            "latency_ms": cycles / platform.clock_hz * 1000,
-            "energy_uj": platform.draw.microjoules(cycles) if platform.draw else None,
-            "price": platform.price,
-            "accuracy": scored.accuracy if scored else None,
-        }
+        return estimated_row(platform, build, scored, factor)
 
-    # A trial is timed by the chip's model, which the planner follows closely even if it is rough.
-    hope = 1 / (1 + wanted_headroom("predicted", platform.board.rough and not platform.rough))
     hopeful = [build for build in builds if not limits.describe_excess(row(build, hope))]
     if not hopeful:
-        best, missed = row(builds[0]), limits.excess(row(builds[0], hope))
-        words = (
-            f"its {o.label} is {o.quantity.format(best[o.column])}"
-            for o in (OBJECTIVES[name] for name, share in missed.items() if share > 0)
-        )
-        return candidate.absent("limit", f"At best {' and '.join(words)}.")
+        return candidate.absent("limit", describe_miss(limits, platform, builds[0], scored))
     label, objectives = (
         scored.label if scored else ORIGINAL,
         Objectives(study.experiment.objectives),

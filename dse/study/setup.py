@@ -38,15 +38,44 @@ class Setup:
 
 
 def set_up(study: Study, candidate: Candidate) -> Setup:
-    experiment, toolchain = study.experiment, study.toolchain
+    experiment = study.experiment
     model, platform, scorer = candidate.model.source, candidate.platform, candidate.model.scorer
-    board, clock_hz, rooms = platform.board, platform.clock_hz, platform.rooms
     space = _space(experiment, platform, model)
     options = Config(input=experiment.input, prune=experiment.space.prune)
-    generator = generator_version(model.graph, options, space.target(options))
-    manifest = Manifest(
+    manifest = describe_platform(
+        study,
+        platform,
+        name=model.name,
+        sha256=model.sha256,
+        generator=generator_version(model.graph, options, space.target(options)),
+        evaluation=scorer.digest if scorer else None,
+    ).model_copy(
+        update={
+            "notes": model.notes,
+            "converted": model.converted,
+            "baseline": plan_baseline(space),
+            "architecture": architecture_of(model.data),
+        }
+    )
+    target = hil.BuildTarget(platform.board, study.toolchain, platform.clock_hz)
+    return Setup(experiment, candidate, model, target, space, manifest)
+
+
+def describe_platform(
+    study: Study,
+    platform: Platform,
+    *,
+    name: str,
+    sha256: str,
+    generator: str,
+    evaluation: str | None,
+) -> Manifest:
+    """Returns a manifest that knows no more of its model than is given here."""
+    experiment, toolchain = study.experiment, study.toolchain
+    board, clock_hz, rooms = platform.board, platform.clock_hz, platform.rooms
+    return Manifest(
         identity=Identity(
-            model_sha256=model.sha256,
+            model_sha256=sha256,
             board=board.name,
             board_fingerprint=board.fingerprint,
             timing=platform.timing,
@@ -58,25 +87,23 @@ def set_up(study: Study, candidate: Candidate) -> Setup:
             prune=experiment.space.prune,
             objectives=experiment.objectives,
             targets={region: board.target(clock_hz, region) for region in board.regions},
-            evaluation=scorer.digest if scorer else None,
+            evaluation=evaluation,
         ),
-        model_name=model.name,
-        notes=model.notes,
-        converted=model.converted,
+        model_name=name,
+        notes=(),
+        converted=False,
         rough=board.rough,
         assumes=board.describe_timing(clock_hz),
         limits=experiment.held_limits,
         sram_by_region={region: room.sram or 0 for region, room in rooms.items()},
         board_flash_bytes=rooms[platform.regions[0]].flash or 0,
         tools=tool_versions(generator, toolchain.version),
-        baseline=plan_baseline(space),
-        architecture=architecture_of(model.data),
+        baseline=None,
+        architecture=(),
         draw=platform.draw,
         power=experiment.power,
         price=platform.price,
     )
-    target = hil.BuildTarget(board, toolchain, clock_hz)
-    return Setup(experiment, candidate, model, target, space, manifest)
 
 
 def for_recipe(setup: Setup, label: str, tflite: bytes) -> Setup:

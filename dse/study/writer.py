@@ -2,40 +2,44 @@
 
 import os
 import socket
+from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from datetime import datetime, timedelta
-from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import optuna
 from filelock import FileLock, Timeout
+from optuna.distributions import BaseDistribution
 from optuna.exceptions import DuplicatedStudyError
 from optuna.trial import TrialState, create_trial
 
 from dse.errors import InputError
 from dse.results.runs.folder import STUDY_NAME, RunFolder
-from dse.results.runs.records import ORIGINAL, Detail, Record, TrackKey
+from dse.results.runs.records import ORIGINAL, Contents, Detail, Record, TrackKey
 from dse.results.runs.storage import Storage, as_os_errors
 from dse.search_spaces.fronts import Objectives
 from dse.search_spaces.space import Space
 from dse.study.agenda import Agenda
-from dse.study.experiment import dump_experiment
+from dse.study.experiment import Experiment, dump_experiment
 from dse.study.resuming import LOCK, check_unchanged, stored_contents
 from dse.study.values import constraint_values, objective_values
 from dse.tables import quoted
 from dse_base.files import protect_inputs, write_atomically
 
 _OWNER = ".owner"
+_STATES = {"exact": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
+
+Point = tuple[dict[str, Any], dict[str, BaseDistribution]]
 
 
-class RunWriter:
+class Writer(ABC):
     """Holds the folder's lock. A trial enters the study whole, in one transaction, when it ends."""
 
-    def __init__(self, folder: RunFolder, agenda: Agenda) -> None:
-        self.folder, self.contents, self.models = folder, agenda.contents, agenda.models
-        self._experiment, self._studied = agenda.study.experiment, agenda.study.models
-        self._setups, self._whole_spaces = agenda.setups, dict[TrackKey, Space]()
+    def __init__(self, folder: RunFolder, experiment: Experiment, contents: Contents) -> None:
+        self.folder, self.contents, self._experiment = folder, contents, experiment
+        self.models: dict[TrackKey, bytes] = {}
+        self._originals: dict[Path, bytes] = {}  # where each of the experiment's models is kept
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -56,21 +60,14 @@ class RunWriter:
     def __exit__(self, *_: object) -> None:
         self._exits.close()
 
-    def add(self, record: Record, detail: Detail, log: str) -> None:
-        """Parameters are those of the model's whole space, which no edit of `space` changes."""
-        self.folder.write_detail(record.trial, detail)
+    def add(self, record: Record, detail: Detail | None, log: str) -> None:
+        if detail:
+            self.folder.write_detail(record.trial, detail)
         write_atomically(self.folder.log(record.trial), log)
-        exact, key = record.outcome == "exact", TrackKey(record.candidate, record.recipe)
-        if key not in self._whole_spaces:
-            self._whole_spaces[key] = self._setups[key].whole_space()
-        space, manifest = self._whole_spaces[key], self.contents.of(record.candidate)
-        # Another track's layers have other kernels, and Optuna gives a name one range.
-        prefix = f"{key.candidate}: " * (manifest is not self.contents.first)
-        prefix += f"{key.recipe}: " * (key.recipe != ORIGINAL)
-        params = {prefix + name: value for name, value in space.encode(detail.config).items()}
-        distributions = {prefix + name: each for name, each in space.distributions.items()}
+        exact, manifest = record.outcome == "exact", self.contents.of(record.candidate)
+        params, distributions = self._point(record, detail)
         trial = create_trial(
-            state=TrialState.COMPLETE if exact else TrialState.FAIL,
+            state=_STATES.get(record.outcome, TrialState.FAIL),
             values=objective_values(record, manifest) if exact else None,
             params=params,
             distributions=distributions,
@@ -83,40 +80,23 @@ class RunWriter:
             self._storage.create_new_trial(self._study_id, trial)
         self.next_trial += 1
 
+    @abstractmethod
     def _check_folder(self) -> None:
-        stored = stored_contents(self.folder)
-        today = {manifest.key: manifest for manifest in self.contents.candidates}
-        for old in stored.candidates if stored else ():
-            check_unchanged(self.folder, old, today.get(old.key, self.contents.first))
+        """Refuses a folder whose trials would not compare with the new ones."""
 
-    @cached_property
-    def _originals(self) -> dict[Path, bytes]:
-        """Where each of the experiment's models is kept."""
-        sources = [model.source for model in self._studied]
-        if len(sources) == 1:
-            return {self.folder.model: sources[0].data}
-        return {self.folder.listed_model(s.sha256, s.name): s.data for s in sources}
+    @abstractmethod
+    def _write_description(self) -> None: ...
 
-    def _write_description(self) -> None:
-        folder, files = self.folder, dict(self._originals)
-        for manifest in self.contents.candidates:
-            for recipe in manifest.recipes[1:]:
-                files[folder.model_of(recipe)] = self.models[TrackKey(manifest.key, recipe.label)]
-        # The models come before run.json names them. Only model.tflite would stop a new start.
-        last = {folder.model: files.pop(folder.model)} if folder.model in files else {}
-        files |= {folder.manifest: self.contents.model_dump_json(indent=1).encode(), **last}
-        for path, content in files.items():
-            write_atomically(path, content, durable=True)
-        kept = tuple(path.relative_to(folder.path).as_posix() for path in self._originals)
-        stored = self._experiment.model_copy(update={"model": kept, "calibration": None})
-        write_atomically(folder.experiment, dump_experiment(stored))
+    @abstractmethod
+    def _point(self, record: Record, detail: Detail | None) -> Point:
+        """Returns the parameters that Optuna keeps of a trial, and their ranges."""
 
     def _protect_inputs(self) -> None:
         """A run may be resumed from its own experiment file, and from its own models."""
         experiment = self._experiment
         data = (experiment.calibration, experiment.inputs, experiment.evaluation)
         inputs = [
-            *map(Path, experiment.model),
+            *map(Path, experiment.references),
             *filter(None, [experiment.prices]),
             *(path for each in data if each for path in each.data),
         ]
@@ -154,3 +134,51 @@ class RunWriter:
         except DuplicatedStudyError:
             pass
         self._study_id = self._storage.get_study_id_from_name(STUDY_NAME)
+
+
+class RunWriter(Writer):
+    """The writer of a run whose candidates are all known at its start."""
+
+    def __init__(self, folder: RunFolder, agenda: Agenda) -> None:
+        super().__init__(folder, agenda.study.experiment, agenda.contents)
+        self.models, self._setups = agenda.models, agenda.setups
+        self._whole_spaces: dict[TrackKey, Space] = {}
+        sources = [model.source for model in agenda.study.models]
+        self._originals = {
+            folder.listed_model(s.sha256, s.name) if len(sources) > 1 else folder.model: s.data
+            for s in sources
+        }
+
+    def _point(self, record: Record, detail: Detail | None) -> Point:
+        """Parameters are those of the model's whole space, which no edit of `space` changes."""
+        assert detail
+        key = TrackKey(record.candidate, record.recipe)
+        if key not in self._whole_spaces:
+            self._whole_spaces[key] = self._setups[key].whole_space()
+        space, manifest = self._whole_spaces[key], self.contents.of(record.candidate)
+        # Another track's layers have other kernels, and Optuna gives a name one range.
+        prefix = f"{key.candidate}: " * (manifest is not self.contents.first)
+        prefix += f"{key.recipe}: " * (key.recipe != ORIGINAL)
+        params = {prefix + name: value for name, value in space.encode(detail.config).items()}
+        distributions = {prefix + name: each for name, each in space.distributions.items()}
+        return params, distributions
+
+    def _check_folder(self) -> None:
+        stored = stored_contents(self.folder)
+        today = {manifest.key: manifest for manifest in self.contents.candidates}
+        for old in stored.candidates if stored else ():
+            check_unchanged(self.folder, old, today.get(old.key, self.contents.first))
+
+    def _write_description(self) -> None:
+        folder, files = self.folder, dict(self._originals)
+        for manifest in self.contents.candidates:
+            for recipe in manifest.recipes[1:]:
+                files[folder.model_of(recipe)] = self.models[TrackKey(manifest.key, recipe.label)]
+        # The models come before run.json names them. Only model.tflite would stop a new start.
+        last = {folder.model: files.pop(folder.model)} if folder.model in files else {}
+        files |= {folder.manifest: self.contents.model_dump_json(indent=1).encode(), **last}
+        for path, content in files.items():
+            write_atomically(path, content, durable=True)
+        kept = tuple(path.relative_to(folder.path).as_posix() for path in self._originals)
+        stored = self._experiment.model_copy(update={"model": kept, "calibration": None})
+        write_atomically(folder.experiment, dump_experiment(stored))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from boards import Board
 from hil.build.image import Image
@@ -20,6 +20,7 @@ from hil.farm.file import Farm, local_farm
 from hil.farm.hosts import Hosts
 from hil.farm.hosts.local import require_here, this_user, usable_cores
 from hil.farm.hosts.on_ray import RayHosts
+from hil.farm.hosts.workers import Worker
 from hil.farm.station import Order, Station, build_failure, order_for, stamped
 from hil.job import Job, Measurement
 from hil.link.self_test import self_test_job, unbuildable
@@ -137,6 +138,13 @@ class Pool:
         if not finished:
             self._check_progress()
         return finished
+
+    def workers(
+        self, kind: type, arguments: Sequence[Any], *, cpus: int, gpus: float, most: int | None
+    ) -> list[Worker]:
+        """Returns as many of `kind(*arguments)` as the farm's hosts have room for."""
+        assert isinstance(self._hosts, RayHosts)
+        return self._hosts.workers(kind, arguments, cpus, gpus, most)
 
     def _check_possible(self, board: Board, slots: Sequence[Slot]) -> None:
         if slots[0].renode:

@@ -35,11 +35,11 @@ def emulator():
 class Driver:
     """A `dse run` whose every descendant can be found again, by a mark in its environment."""
 
-    def __init__(self, folder, arguments, prefix):
+    def __init__(self, folder, arguments, prefix, experiment):
         self.mark, self.log = uuid.uuid4().hex, folder / "log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*prefix, sys.executable, "-m", "dse", "run", "vww.yaml", *arguments],
+                [*prefix, sys.executable, "-m", "dse", "run", experiment, *arguments],
                 cwd=folder,
                 env=os.environ | {"DSE_TEST_MARK": self.mark, "SPT_NOENV": "1"},
                 stdin=subprocess.DEVNULL,
@@ -73,8 +73,8 @@ class Driver:
 
 
 @contextmanager
-def driver(folder, *arguments, prefix=()):
-    started = Driver(folder, arguments, prefix)
+def driver(folder, *arguments, prefix=(), experiment="vww.yaml"):
+    started = Driver(folder, arguments, prefix, experiment)
     try:
         yield started
         wait_until(lambda: not started.alive(), 60, started.alive)

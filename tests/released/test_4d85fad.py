@@ -77,7 +77,7 @@ def test_an_export_rebuilds_in_place_without_its_board_at_hand(second):
     today = read(lib / "config.yaml")
     for key in released.keys() - {"figures", "predicted"}:
         assert cut_to(released[key], today[key]) == released[key], key
-    assert (today["figures"]["board"], today["figures"]["clock_hz"]) == ("camera", (200_000_000,))
+    assert (today["figures"]["board"], today["figures"]["clock_hz"]) == ("camera", 200_000_000)
 
 
 @pytest.mark.parametrize(("lib", "name"), [("export", "model"), ("4d85fad/export", "counter")])

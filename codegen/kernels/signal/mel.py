@@ -37,14 +37,14 @@ def _mels(front_end: Mel, hertz: Array) -> Array:
     if front_end.mel_scale == "htk":
         return np.asarray(np.log1p(hertz / 700))
     above = 15 + np.log(np.maximum(hertz, _KNEE_HZ) / _KNEE_HZ) / _LOG_STEP
-    return np.where(hertz < _KNEE_HZ, hertz * 15 / _KNEE_HZ, above)
+    return np.asarray(np.where(hertz < _KNEE_HZ, hertz * 15 / _KNEE_HZ, above))
 
 
 def _hertz(front_end: Mel, mels: Array) -> Array:
     if front_end.mel_scale == "htk":
         return np.asarray(700 * np.expm1(mels))
     above = _KNEE_HZ * np.exp((mels - 15) * _LOG_STEP)
-    return np.where(mels < 15, mels * _KNEE_HZ / 15, above)
+    return np.asarray(np.where(mels < 15, mels * _KNEE_HZ / 15, above))
 
 
 def bank_of(front_end: Mel) -> Bank:

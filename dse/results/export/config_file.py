@@ -110,6 +110,7 @@ def dump_config(library: Library, file: str) -> str:
             "name": model.name,
             "sha256": model.sha256,
             **({"notes": list(model.notes)} if model.notes else {}),
+            **({"parameters": dict(model.parameters)} if model.parameters else {}),
             "architecture": list(library.architecture),
         },
     }

@@ -55,7 +55,8 @@ def export_files(library: Library, paths: Paths) -> dict[str, bytes]:
     texts[paths.config] = dump_config(library, paths.config)
     files = {name: text.encode() for name, text in texts.items()}
     files[paths.picture] = draw_lifecycle(library)
-    if library.model.converted or library.model.compressed:
+    model = library.model
+    if model.converted or model.compressed or model.parameters is not None:
         files[f"{library.name}.tflite"] = library.model.data
     return files
 

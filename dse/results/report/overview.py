@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from dse.objectives import OBJECTIVES, Objective
 from dse.results.report.marks import GREY, PALETTE, RED, number_points
-from dse.results.runs.leaderboard import EXACT, Row
+from dse.results.runs.leaderboard import EXACT, Row, further_columns
 from dse.results.runs.records import Contents
 from dse_base.text import printable
 
@@ -26,8 +26,8 @@ def axes_of(contents: Contents) -> list[Objective]:
 
 
 def colouring_of(rows: Sequence[Row]) -> str:
-    """Returns the first column in which the trials differ."""
-    keys = ("model", "board", "clock_hz")
+    """Returns the first column in which the trials differ, unless each has a model of its own."""
+    keys = ("board", "clock_hz") if further_columns(rows) else ("model", "board", "clock_hz")
     return next((key for key in keys if len({row[key] for row in rows}) > 1), keys[0])
 
 

@@ -12,6 +12,7 @@ from plotly.offline import get_plotlyjs
 from dse.objectives import OBJECTIVES, USUAL, Objective
 from dse.results.export.lifecycle import BUFFER_COLOURS
 from dse.results.report.baseline import find_baseline
+from dse.results.report.bearings import bearings
 from dse.results.report.close_up import close_up
 from dse.results.report.details import Build, describe_build, trial_details
 from dse.results.report.glossary import CHOICES, explain_kernel
@@ -50,7 +51,7 @@ def render_page(
         "knobs": CHOICES,
         "kernels": {kernel: explain_kernel(kernel) for kernel in kernels},
         "close_up": window and window._asdict(),
-        "limits": dict(manifest.limits),
+        "limits": dict(contents.limits),
         "recipes": [recipe.model_dump() for recipe in manifest.recipes],
         "headroom": [headroom_for(row) for row in rows],
         "objectives": objectives,
@@ -59,6 +60,7 @@ def render_page(
         "axes": {"x": across.column, "y": upright.column, "colour": colouring_of(rows)},
         "choice": contents.is_choice,
         "absent": [dict(each) | {"cause": CAUSES[each.cause]} for each in contents.absent],
+        "parameters": bearings(rows),
         "palette": PALETTE,
         "timing": manifest.identity.timing,
         "stepped": of_builds and objectives == USUAL,
@@ -66,10 +68,11 @@ def render_page(
         "colours": BUFFER_COLOURS,
         "page": folder.report.name,
     }
+    named = [contents.training] if contents.training else contents.candidates
     templates = package_templates("dse.results.report")
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("report.html.j2").render(
-        title=", ".join(dict.fromkeys(each.model_name for each in contents.candidates)),
+        title=", ".join(dict.fromkeys(each.model_name for each in named)),
         caption=caption(contents),
         caveats=caveats(contents.candidates, front) + [damage] * bool(lost),
         running=running,
@@ -129,7 +132,7 @@ def _progress(contents: Contents, rows: Sequence[Row]) -> list[tuple[int, float]
 def _failures_by_cause(rows: Sequence[Row]) -> list[dict[str, Any]]:
     causes: dict[tuple[str, str], list[Row]] = {}
     for row in rows:
-        if row["state"] not in EXACT:
+        if row["state"] not in (*EXACT, "pruned"):
             # Addresses and counts differ between trials with one cause; the layer does not.
             cause = row["error"]
             if row["state"] == "failed":

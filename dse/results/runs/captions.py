@@ -25,16 +25,22 @@ _NAMES_SHOWN = 8
 
 
 def caption(contents: Contents) -> str:
-    manifest, identity = contents.first, contents.first.identity
+    manifest, identity = contents.origin, contents.origin.identity
     parts = [manifest.label]
     if contents.is_choice:
         listed = [
-            (m.model_name, m.identity.board, m.identity.clock_hz) for m in contents.candidates
+            (m.model_name, m.identity.board, m.identity.clock_hz)
+            for m in contents.candidates or [manifest]
         ]
         listed += [(each.model, each.board, each.clock_hz) for each in contents.absent]
         models, boards, clocks = (set(column) for column in zip(*listed, strict=True))
         rates = {f"{hertz / 1e6:g} MHz" for hertz in clocks}
-        parts = [f"{_few(models, 'models')} on {_few(boards, 'chips')} at {_few(rates, 'clocks')}"]
+        what = (
+            f"Architectures of {manifest.model_name}"
+            if contents.training
+            else _few(models, "models")
+        )
+        parts = [f"{what} on {_few(boards, 'chips')} at {_few(rates, 'clocks')}"]
     elif identity.timing == "modelled" and not identity.has_wait_states:
         parts.append("cycles with no wait states")
     elif identity.timing == "modelled" and manifest.rough:
@@ -56,12 +62,20 @@ def _few(names: set[str], plural: str) -> str:
 
 def caveats(manifests: Sequence[Manifest], front: Sequence[Row]) -> list[str]:
     """`manifests` are those of the candidates that are shown."""
+    if not manifests:
+        return []
     first, models = manifests[0], {manifest.model_name: manifest for manifest in manifests}
     lines = [
         f"{name}: " * (len(models) > 1) + line
         for name, manifest in models.items()
         for line in _of_model(manifest)
     ]
+    if len(models) > 1 and first.recipes and (kept := first.recipes[0].kept_back):
+        lines = [
+            f"Accuracy is that of the int8 model on {first.recipes[0].samples:,} samples, by which "
+            "the search chose. That flatters the front, so quote the figure on the "
+            f"{kept.samples:,} that were kept back."
+        ]
     if modelled := [manifest for manifest in manifests if manifest.identity.timing == "modelled"]:
         lines.append(_what_is_modelled(modelled))
     if first.identity.input.delivery == "rows":
@@ -115,6 +129,8 @@ def _of_model(manifest: Manifest) -> Iterator[str]:
             + " A trial with another recipe is a lossy model, and is exact against that model."
             * (len(manifest.recipes) > 1)
         )
+        if kept := manifest.recipes[0].kept_back:
+            yield f"On the data that was kept back from the search, it is {kept.describe()}."
 
 
 def _of_energy(manifests: Sequence[Manifest]) -> Iterator[str]:

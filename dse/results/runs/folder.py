@@ -6,7 +6,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -48,6 +48,15 @@ class RunFolder:
         for folder in (self.path, self._trials, self.path / "code", models, *models.glob("*/")):
             remove_partial_files(folder)
 
+    def forget_trials(self) -> None:
+        """It is for trials that left nothing but a log. Their traces go before the study does."""
+        for trial in self.read_records():
+            self.log(trial.trial).unlink(missing_ok=True)
+        with suppress(OSError):
+            self._trials.rmdir()
+        for path in (self.leaderboard, self.study):
+            path.unlink(missing_ok=True)
+
     def log(self, trial: int) -> Path:
         return self._trials / f"{trial}.log"
 
@@ -68,7 +77,7 @@ class RunFolder:
                 cure = f"Did you mean {' or '.join(str(run.parent) for run in inside[:3])}?"
             problem = "is not a run: it has no run.json" if self.path.exists() else "does not exist"
             raise InputError(f"{self.path} {problem}. {cure}")
-        with _undamaged(self.manifest):
+        with undamaged(self.manifest):
             values = dict(json.loads(self.manifest.read_bytes()))
             check_format(values, FORMAT, self.path)
             return Contents.read(values)
@@ -92,7 +101,7 @@ class RunFolder:
         if not self.study.is_file():
             return None
         # Not read-only: after a crash, SQLite has to roll the last transaction back.
-        with _undamaged(self.study), closing(sqlite3.connect(self.study, timeout=60)) as database:
+        with undamaged(self.study), closing(sqlite3.connect(self.study, timeout=60)) as database:
             tables = "SELECT 1 FROM sqlite_master WHERE name = 'trial_user_attributes'"
             if not database.execute(tables).fetchone():
                 return None
@@ -121,13 +130,13 @@ class RunFolder:
 
     def read_model(self, recipe: Scored) -> bytes:
         """Returns the model of a recipe other than the original."""
-        with _undamaged(path := self.model_of(recipe)):
+        with undamaged(path := self.model_of(recipe)):
             if hashlib.sha256(data := path.read_bytes()).hexdigest() != recipe.model_sha256:
                 raise ValueError(path)
             return data
 
     def read_detail(self, trial: int) -> Detail:
-        with _undamaged(path := self._detail(trial)):
+        with undamaged(path := self._detail(trial)):
             return Detail.model_validate_json(gzip.decompress(path.read_bytes()))
 
     def surviving_detail(self, trial: int) -> Detail | None:
@@ -144,7 +153,7 @@ class RunFolder:
     def read_sources(self, digests: Mapping[str, str]) -> dict[str, str]:
         sources = {}
         for name, digest in digests.items():
-            with _undamaged(path := self._source(digest)):
+            with undamaged(path := self._source(digest)):
                 content = gzip.decompress(path.read_bytes())
                 if hashlib.sha256(content).hexdigest() != digest or Path(name).name != name:
                     raise ValueError(name)
@@ -179,7 +188,7 @@ def digests_of(sources: Mapping[str, str]) -> dict[str, str]:
 
 
 @contextmanager
-def _undamaged(path: Path) -> Iterator[None]:
+def undamaged(path: Path) -> Iterator[None]:
     try:
         yield
     except (

@@ -55,6 +55,7 @@ COLUMNS = {
     "candidate": "str",
 } | {objective.column: objective.quantity.column_type for objective in OBJECTIVES.values()}
 EXACT = ("ok", "over_limit")
+KEPT_BACK, PARAMETER = "kept_back_accuracy", "param_"
 
 Row = dict[str, Any]
 
@@ -91,7 +92,27 @@ def row_of(record: Record, manifest: Manifest) -> Row:
     if record.outcome == "exact":
         row["error"] = manifest.limits_for(record.arena_region).describe_excess(row)
         row["state"] = "over_limit" if row["error"] else "ok"
-    return {column: row[column] for column in COLUMNS}
+    return {column: row[column] for column in COLUMNS} | _of_training(record, manifest)
+
+
+def _of_training(record: Record, manifest: Manifest) -> Row:
+    if not record.trained:
+        return {}
+    kept = manifest.recipes[0].kept_back if manifest.recipes else None
+    cells: Row = {PARAMETER + name: value for name, value in record.trained.parameters.items()}
+    name = {} if record.candidate else {"model": f"{manifest.model_name}-{record.trained.number}"}
+    return name | {KEPT_BACK: kept and kept.accuracy} | cells
+
+
+def parameters_of(row: Row) -> dict[str, Any]:
+    """Returns those that the user's functions asked for in this trial."""
+    own = ((key, value) for key, value in row.items() if key.startswith(PARAMETER))
+    return {key.removeprefix(PARAMETER): value for key, value in own if value is not None}
+
+
+def further_columns(rows: Sequence[Row]) -> list[str]:
+    """Returns those that only a search of architectures has."""
+    return list(dict.fromkeys(key for row in rows for key in row if key not in COLUMNS))
 
 
 def front_of(rows: Sequence[Row], objectives: Sequence[str]) -> list[Row]:
@@ -107,21 +128,23 @@ def front_of(rows: Sequence[Row], objectives: Sequence[str]) -> list[Row]:
 
 def rows_of(records: Sequence[Record], contents: Contents) -> list[Row]:
     rows = [row_of(record, contents.of(record.candidate)) for record in records]
+    if further := further_columns(rows):
+        rows = [dict.fromkeys([*COLUMNS, *further]) | row for row in rows]
     for row in front_of(rows, contents.objectives):
         row["pareto"] = True
     return rows
 
 
 def frame_of(rows: Sequence[Row]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
+    return pd.DataFrame(list(rows), columns=[*COLUMNS, *further_columns(rows)]).astype(COLUMNS)
 
 
 def csv_of(rows: Sequence[Row]) -> str:
     """Errors quote names from the model, which a spreadsheet must not take for formulas."""
     frame = frame_of(rows)
-    for column in (name for name, kind in COLUMNS.items() if kind == "str"):
-        frame[column] = frame[column].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
-    return frame.to_csv(index=False, lineterminator="\n")
+    return frame.replace(r"^(?=[=+\-@\t\r])", "'", regex=True).to_csv(
+        index=False, lineterminator="\n"
+    )
 
 
 def json_of(rows: Row | Sequence[Row]) -> str:

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from codegen.config import Config, InputOptions
 from dse.energy import Draw, Power
@@ -19,6 +19,7 @@ FORMAT = 2
 ORIGINAL = "original"  # the label of the recipe that gives up nothing
 
 Timing = Literal["modelled", "measured"]
+Parameter = bool | int | float | str | None
 Cause = Literal["energy", "price", "farm", "clock", "region", "fit", "limit", "beaten", "budget"]
 
 
@@ -27,8 +28,12 @@ class TrackKey(NamedTuple):
     recipe: str
 
 
+def platform_key(board: str, clock_hz: int) -> str:
+    return f"{board} {clock_hz}"
+
+
 def candidate_key(model_sha256: str, board: str, clock_hz: int) -> str:
-    return f"{model_sha256[:12]} {board} {clock_hz}"
+    return f"{model_sha256[:12]} {platform_key(board, clock_hz)}"
 
 
 def candidate_label(model: str, board: str, clock_hz: int) -> str:
@@ -87,6 +92,9 @@ class Scored(_Stored):
     interval: tuple[float, float]  # of 95%
     samples: int
     held_out: bool = True  # else they are all the samples, since no recipe needed any
+    kept_back: "Scored | None" = (
+        None  # on further samples, which a search of architectures never saw
+    )
 
     def describe(self) -> str:
         low, high = self.interval
@@ -118,6 +126,10 @@ class Manifest(_Stored):
     def key(self) -> str:
         identity = self.identity
         return candidate_key(identity.model_sha256, identity.board, identity.clock_hz)
+
+    @property
+    def platform(self) -> str:
+        return platform_key(self.identity.board, self.identity.clock_hz)
 
     @property
     def label(self) -> str:
@@ -161,8 +173,16 @@ class Contents(_Stored):
     """`run.json`. All candidates have the same objectives, limits, input and tools."""
 
     format: int = FORMAT
-    candidates: tuple[Manifest, ...] = Field(min_length=1)
+    candidates: tuple[Manifest, ...]
     absent: tuple[Absent, ...] = ()
+    training: Manifest | None = None
+    """In a search of architectures, the user's functions. They stand in for a model not made."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.candidates and not self.training:
+            raise ValueError("it has no candidate")
+        return self
 
     @classmethod
     def read(cls, values: dict[str, Any]) -> Self:
@@ -172,7 +192,11 @@ class Contents(_Stored):
 
     @property
     def first(self) -> Manifest:
-        return self.candidates[0]
+        return self.candidates[0] if self.candidates else self.origin
+
+    @property
+    def origin(self) -> Manifest:
+        return self.training or self.candidates[0]
 
     @property
     def objectives(self) -> tuple[str, ...]:
@@ -180,11 +204,11 @@ class Contents(_Stored):
 
     @property
     def limits(self) -> Limits:
-        return self.first.limits
+        return self.origin.limits
 
     @property
     def is_choice(self) -> bool:
-        return len(self.candidates) + len(self.absent) > 1
+        return bool(self.training) or len(self.candidates) + len(self.absent) > 1
 
     @property
     def compares_builds(self) -> bool:
@@ -196,11 +220,18 @@ class Contents(_Stored):
         return {manifest.key: manifest for manifest in self.candidates}
 
     def of(self, candidate: str) -> Manifest:
-        """A trial of format 1 names no candidate, and is the first one's."""
-        return self._by_key[candidate] if candidate else self.first
+        """A trial of format 1 names no candidate, and nor does a training that gave no model."""
+        return self._by_key[candidate] if candidate else self.origin
 
     def track_of(self, record: "Record") -> TrackKey:
         return TrackKey(self.of(record.candidate).key, record.recipe)
+
+
+class Trained(_Stored):
+    """Which proposal of a search of architectures a trial comes from."""
+
+    number: int
+    parameters: dict[str, Parameter]
 
 
 class Record(_Stored):
@@ -212,11 +243,12 @@ class Record(_Stored):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     trial: int
-    outcome: Literal["exact", "mismatch", "failed"]
-    origin: str  # baseline, tinyengine, planned, from, confirm, or the sampler's name
+    outcome: Literal["exact", "mismatch", "failed", "pruned"]
+    origin: str  # baseline, tinyengine, planned, from, confirm, training, or the sampler's name
     candidate: str = ""
     recipe: str = ORIGINAL
     confirms: int | None = None  # the modelled trial that this one measures
+    trained: Trained | None = None
     timing: Timing
     cycles: int | None = None
     cycles_spread: int | None = None

@@ -86,6 +86,9 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     """`value` with each path in it made absolute."""
     if isinstance(value, dict):
         return {name: _anchored(f"{key}.{name}", item, folder) for name, item in value.items()}
+    if key in ("model.build", "model.train") and ":" in str(value):
+        file, _, function = str(value).rpartition(":")
+        return f"{_anchored('model', file, folder)}:{function}"
     if key not in _PATH_KEYS:
         return value
     if isinstance(value, list | tuple):

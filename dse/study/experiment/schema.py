@@ -11,8 +11,10 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
+    TypeAdapter,
     ValidationInfo,
     WrapSerializer,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -25,8 +27,9 @@ from dse.models.sources import Data
 from dse.objectives import OBJECTIVES, USUAL
 from dse.search_spaces.choices import Choices
 from dse.search_spaces.fronts import Objectives
+from dse.study.experiment.training import Training
 from dse.tflite.input_shapes import parse_shapes
-from dse_base.validation import Hertz, StoredSeconds
+from dse_base.validation import Hertz, StoredSeconds, validate
 
 FORMAT = 1
 DEFAULT_TRIALS = 40
@@ -62,6 +65,7 @@ def _lone_or_all(values: tuple[Any, ...], dump: Callable[[Any], Any]) -> Any:
 
 
 _Name = Annotated[str, Field(min_length=1)]
+_NAMES = TypeAdapter(tuple[_Name, ...])
 _ONE_OR_MORE = BeforeValidator(_as_list), WrapSerializer(_lone_or_all)
 
 
@@ -142,8 +146,8 @@ class Experiment(_Section):
     format: Annotated[int, Field(ge=1), _NO_FLAG] = Field(
         default=FORMAT, description="The version of this file format."
     )
-    model: Annotated[tuple[_Name, ...], *_ONE_OR_MORE] = Field(
-        description="zoo:NAME, or a path relative to this file, or a list of them.",
+    model: tuple[_Name, ...] | Training = Field(
+        description="zoo:NAME, a path relative to this file, a list of them, or two functions.",
         examples=["my_model.tflite", "zoo:mcunet-vww1"],
     )
     input_shape: Annotated[dict[str, tuple[PositiveInt, ...]], BeforeValidator(_by_name)] | None = (
@@ -185,6 +189,29 @@ class Experiment(_Section):
     )
     confirm: Confirm | None = None
 
+    @field_validator("model", mode="wrap")
+    @classmethod
+    def _files_or_functions(cls, value: Any, _: object) -> tuple[str, ...] | Training:
+        """Left to try both forms, pydantic would give the faults of both."""
+        if isinstance(value, dict):
+            return Training.model_validate(_without_empty(value, Training))
+        return _NAMES.validate_python(_as_list(value))
+
+    @field_serializer("model")
+    def _dump_model(self, model: tuple[str, ...] | Training) -> Any:
+        if isinstance(model, Training):
+            return model.model_dump(mode="json", exclude_none=True)
+        return _lone_or_all(model, list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _train_for_accuracy(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(values.get("model"), dict):
+            given = values.get("objectives") or USUAL
+            if isinstance(given, list | tuple):
+                return values | {"objectives": [*given, "accuracy"]}
+        return values
+
     @field_validator("input", mode="before")
     @classmethod
     def _tidy_input(cls, value: Any) -> Any:
@@ -199,6 +226,9 @@ class Experiment(_Section):
         cls, objectives: tuple[Objective, ...], info: ValidationInfo
     ) -> tuple[Objective, ...]:
         """Where only builds differ, it is time and SRAM that they trade off."""
+        if isinstance(info.data.get("model"), Training):
+            alone = {*objectives} == {"accuracy"}
+            return Objectives([*objectives, *["latency"] * alone]).names
         lists = [info.data.get(key) or () for key in ("model", "board", "clock")]
         is_choice = any(len(each) > 1 for each in lists) or any(map(parts.is_family, lists[1]))
         if objectives and (is_choice or {"energy", "price"} & {*objectives}):
@@ -211,6 +241,25 @@ class Experiment(_Section):
                 "To tune one alone, set the other under `limits`, and use `dse pick`."
             )
         return Objectives(objectives).names
+
+    @property
+    def training(self) -> Training | None:
+        return self.model if isinstance(self.model, Training) else None
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The models as the user named them, or the files of the functions that make them."""
+        return tuple(map(str, self.model.files)) if isinstance(self.model, Training) else self.model
+
+    @property
+    def name(self) -> str:
+        return Path(self.references[0].removeprefix("zoo:")).stem
+
+    def with_front_end(self, front_end: Any) -> Self:
+        if front_end is None:
+            return self
+        given = self.input.model_dump(exclude_defaults=True) | {"front_end": front_end}
+        return self.model_copy(update={"input": validate(InputOptions, given, "input")})
 
     @property
     def held_limits(self) -> Limits:

@@ -150,7 +150,6 @@ class Connection:
         )
         private: dict[str, Any] = {
             "num_cpus": cpus,
-            "num_gpus": 0,
             "object_store_memory": OBJECT_STORE_BYTES,
             "_temp_dir": str(self._scratch.path),
         }
@@ -200,7 +199,6 @@ class Node:
             f'--resources={{"{HOST_RESOURCE}{host}": 1}}',
             f"--object-store-memory={OBJECT_STORE_BYTES}",
             f"--temp-dir={self._scratch.path}",
-            "--num-gpus=0",
             "--disable-usage-stats",
             # Any free port, so that two nodes can share a machine.
             "--dashboard-agent-listen-port=0",

@@ -7,7 +7,7 @@ import errno
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,7 @@ from hil.errors import BoardFault, FarmExhausted, HilError
 from hil.farm.file import Farm
 from hil.farm.hosts.cluster import HOST_RESOURCE, Connection, own_address_towards
 from hil.farm.hosts.local import require_here, usable_cores
+from hil.farm.hosts.workers import Worker, seats
 from hil.farm.station import Station
 from hil.job import Job
 
@@ -86,6 +87,20 @@ class RayHosts:
 
     def call(self, slot: Slot, function: Callable[..., T], *arguments: Any) -> T:
         return self._run(self._node_of(slot), 0, function, *arguments)
+
+    def workers(
+        self, kind: type, arguments: Sequence[Any], cpus: int, gpus: float, most: int | None
+    ) -> list[Worker]:
+        """They reserve no core, or none would be left for the builds."""
+        actor = self._ray.remote(num_cpus=0, num_gpus=gpus)(kind)
+
+        def start(node: str) -> Any:
+            return actor.options(scheduling_strategy=self._pinned(node)).remote(*arguments)
+
+        return [
+            Worker(self._ray, partial(start, node["NodeID"]), node["NodeManagerHostname"])
+            for node in seats(self._nodes(), cpus, gpus, most)
+        ]
 
     def check(self) -> None:
         address = self._farm.settings.cluster

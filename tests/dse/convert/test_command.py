@@ -117,7 +117,7 @@ def test_external_weights(folder, refusal):
     [
         ("m.onnx", "Give --calibration DATA"),
         ("absent.onnx", "does not exist"),
-        ("data.npy", "is not an .onnx, .pt2 or .tflite model"),
+        ("data.npy", "is no model that dse knows"),
         ("m.onnx --calibration absent", "absent does not exist"),
         ("m.onnx --calibration data.npy data.npy", "one argument too many"),
         ("m.onnx --calibration data.npy --outputs feature", "It has features"),
@@ -135,8 +135,8 @@ def test_bad_arguments(refusal, line, message):
         ("bad.onnx", b"", "is empty"),
         ("bad.onnx", b"<html>", "truncated or is not ONNX"),
         ("bad.onnx", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        ("bad.pt2", b"not a zip", "not written by torch.export.save"),
-        ("bad.pth", b"PK", "is a checkpoint"),
+        ("bad.pt2", b"not a zip", "truncated or damaged"),
+        ("bad.pth", b"PK", "truncated or damaged"),
         ("bad.tflite", b"\xff\0\0\0TFL3", "truncated or damaged"),
     ],
 )

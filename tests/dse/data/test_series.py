@@ -119,7 +119,7 @@ def test_sound_that_cannot_be_meant_is_refused(tmp_path):
         soundfile.write(tmp_path / f"{rate}.wav", np.zeros(3), rate)
     with pytest.raises(InputError, match=r"16,000 Hz, but .* 8,000 Hz"):
         load(tmp_path, [ROW])
-    with pytest.raises(InputError, match="Compute its features"):
+    with pytest.raises(InputError, match=r"Set input\.front_end, or compute its features"):
         load(tmp_path, [TensorSpec("mfcc", (1, 49, 10, 1))])
     (tmp_path / "8000.wav").write_bytes(b"RIFF")
     with pytest.raises(InputError, match="not a readable recording"):

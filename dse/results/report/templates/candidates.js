@@ -34,6 +34,7 @@ function showCandidates() {
   const standing = (rows) => {
     const leading = rows.filter((row) => row.pareto).map((row) => row.trial);
     if (leading.length) return ["On the front", `Trial${leading.length > 1 ? "s" : ""} ${leading.join(", ")}.`];
+    if (rows[0].origin === "training") return [`Not built: ${rows[0].state}`, rows[0].error];
     const rival = rows.map(betterThan).find(Boolean);
     return ["Built, and not on the front", rival ? `Trial ${rival.trial}, ${candidateOf(rival)}, is at least as good.` : rows[0].error];
   };

@@ -15,7 +15,7 @@ const shown = {};
 
 const whole = (value) => (value === null ? "" : value.toLocaleString("en-US"));
 const ms = (value) => (value === null ? "" : value.toFixed(value < 1 ? 4 : 2));
-const percent = (value) => `${value.toFixed(1)}%`;
+const percent = (value) => (value === null ? "" : `${value.toFixed(1)}%`);
 const timingOf = (row) => row.timing + (row.rough ? ", rough" : "") + (row.no_wait_states ? ", no wait states" : "");
 const SPELLINGS = { size: whole, time: ms, percent: (value) => value.toFixed(1) };
 const decimal = (value) => (value === null ? "" : value.toLocaleString("en-US", value < 1 ? { maximumSignificantDigits: 3 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 }));

@@ -91,6 +91,7 @@ draw("progress", [{
   showlegend: false, xaxis: { title: { text: "trial" }, zeroline: false },
   yaxis: { title: { text: "hypervolume, % of the latest" }, range: [0, 105] },
 });
+if (byId("parameters")) drawParameters();
 startMenus();
 startTable();
 readAddress().then((plots) => plots.filter(Boolean).forEach(followPointer));

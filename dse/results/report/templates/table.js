@@ -9,8 +9,10 @@ const COLUMNS = [
   ...(data.choice ? Object.entries(GROUPS).map(([key, label]) => [key, label, (value) => groupName(key, value)]) : []),
   ["latency_ms", "latency, ms", ms], ...COSTS.map(({ column, title }) => [column, title, decimal]),
   ...(scored ? [["accuracy", "accuracy", percent]] : []),
+  ...(data.rows.some((row) => row.kept_back_accuracy) ? [["kept_back_accuracy", "kept back", percent]] : []),
   ["sram_bytes", "SRAM, B", whole], ["flash_bytes", "flash, B", whole],
-  ...(scored ? [["recipe", "recipe", String]] : []),
+  ...data.parameters.map(({ name, column }) => [column, name, (value) => String(Number.isFinite(value) ? +value.toPrecision(6) : value ?? "")]),
+  ...(scored && !data.parameters.length ? [["recipe", "recipe", String]] : []),
   ...[["mean_power_uw", "mean power, µW", decimal], ["battery_days", "battery, days", decimal]].filter(([key]) => data.rows.some((row) => row[key])),
   ...[["timing", "timing", (_, row) => timingOf(row)], ["opt_level", "opt_level", String], ["arena_region", "arena_region", String]]
     .filter(([key]) => varies(key) || (key === "timing" && varies("rough"))),
@@ -39,7 +41,7 @@ function listedRows() {
   const order = (a, b) => {
     if (!isRanked(a) || !isRanked(b)) return isRanked(b) - isRanked(a);
     const [x, y] = [a, b].map(valueOf);
-    const sign = typeof x === "string" ? x.localeCompare(y, "en", { numeric: true }) : x - y;
+    const sign = typeof x === "string" ? x.localeCompare(String(y), "en", { numeric: true }) : x - y;
     return view.descending ? -sign : sign;
   };
   return data.rows.filter((row) => ((row.pareto || view.all) && isWanted(row)) || row === shown.row).sort(order);

@@ -1,0 +1,1 @@
+"""An example of a search of architectures, with PyTorch on Fashion-MNIST."""

@@ -214,5 +214,9 @@ class _Search:
 
     def _status(self) -> Status:
         search, front = self._experiment.search, tuple(self.journal.front)
-        left = search.time and max(search.time - self.journal.elapsed_seconds, 0)
+        left = (
+            None
+            if search.trial_budget
+            else max((search.time or 0) - self.journal.elapsed_seconds, 0)
+        )
         return Status("training", len(self._rows), search.trial_budget, left, front, True)

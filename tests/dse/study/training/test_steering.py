@@ -17,7 +17,7 @@ FUNCTIONS = {"build": "search.py:build", "train": "search.py:train"}
 def test_the_sampler_learns_to_keep_within_the_limits():
     """Wider is better in every cost, but only up to 30 fits."""
     ranges = {"width": IntDistribution(1, 100)}
-    lessons = [Lesson({"width": w}, ranges, [-w, -w], w / 30 - 1) for w in range(2, 100, 5)]
+    lessons = [Lesson({"width": w}, ranges, [-w / 100] * 2, w / 30 - 1) for w in range(2, 100, 5)]
     trials = (new_trial(lessons, 2, "guided", seed, {}) for seed in range(20))
     assert sum(trial.suggest_int("width", 1, 100) <= 35 for trial in trials) >= 16
 

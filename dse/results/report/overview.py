@@ -21,6 +21,8 @@ _MOST_IN_LEGEND = 24
 def axes_of(contents: Contents) -> list[Objective]:
     """Returns the objectives. A lone one is set against latency or SRAM, to make a plot."""
     in_order = sorted(contents.objectives, key=lambda name: name == "accuracy")
+    if contents.training:
+        in_order.insert(1, "accuracy")
     names = dict.fromkeys([*in_order, "latency", "sram"])
     return [OBJECTIVES[name] for name in names][: max(len(contents.objectives), 2)]
 

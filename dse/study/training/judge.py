@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import codegen
 from dse.results.run import Run
@@ -32,8 +31,7 @@ class Judge:
 
     def check_data(self, attempt: Attempt, untrained: Saved) -> None:
         """Reads the samples for an untrained model, so that no training is spent on bad data."""
-        with TemporaryDirectory() as folder:
-            path = untrained.write(Path(folder), self._writer.shelf.name_of(attempt))
+        with untrained.as_file(self._writer.shelf.name_of(attempt)) as path:
             self._loaded(attempt, path, accept_loss=True)
         self.knows_data_fits = True
 

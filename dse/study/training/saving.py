@@ -2,14 +2,15 @@
 
 import copy
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from dse.convert import is_keras
 from dse.errors import InputError
+from dse_base.errors import DseError
 
 Shapes = Sequence[tuple[int, ...]]
 
@@ -18,9 +19,15 @@ class Saved(NamedTuple):
     suffix: str
     content: bytes
 
-    def write(self, folder: Path, name: str) -> Path:
-        (path := folder / f"{name}{self.suffix}").write_bytes(self.content)
-        return path
+    @contextmanager
+    def as_file(self, name: str) -> Iterator[Path]:
+        """A refusal does not name the file's folder, which is gone by the time that it is read."""
+        with TemporaryDirectory() as folder:
+            (path := Path(folder, name + self.suffix)).write_bytes(self.content)
+            try:
+                yield path
+            except DseError as error:
+                raise InputError(str(error).replace(str(path), name)) from None
 
 
 def is_live(model: object) -> bool:

@@ -8,10 +8,10 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,11 +55,8 @@ class Trainer:
         shapes: Shapes,
     ) -> None:
         assert experiment.training
-        self._functions, self._experiment, self._training = (
-            functions,
-            experiment,
-            experiment.training,
-        )
+        self._functions, self._experiment = functions, experiment
+        self._training = experiment.training
         self._platforms, self._shapes = platforms, shapes
         self._model: Any = None
         self._examples: tuple[Any, ...] | None = None
@@ -99,17 +96,11 @@ class Trainer:
         def work() -> Step:
             experiment = self._experiment.with_front_end(attempt.front_end)
             self._examples = examples_for(self._model, self._shapes)
-            needs_file = with_model or not is_live(self._model)
-            file = saved(self._model, self._examples) if needs_file else None
-            with TemporaryDirectory() as folder:
-                source = untrained_source(
-                    file.write(Path(folder), name)
-                    if file and not is_live(self._model)
-                    else self._model,
-                    self._examples,
-                    None if self._examples else experiment.input_shape,
-                    experiment.input.state,
-                )
+            is_file = not is_live(self._model)
+            file = saved(self._model, self._examples) if with_model or is_file else None
+            shapes = None if self._examples else experiment.input_shape
+            with file.as_file(name) if file and is_file else nullcontext(self._model) as model:
+                source = untrained_source(model, self._examples, shapes, experiment.input.state)
             config = source.configured(codegen.Config(input=experiment.input, prune=False), {})
             experiment = experiment.model_copy(update={"input": config.input})
             outlook = size_up(name, source.graph, experiment, self._platforms)

@@ -7,7 +7,7 @@ from dse.study.training.saving import examples_for, saved
 
 
 @pytest.mark.torch
-def test_a_module_gets_its_input_with_or_without_a_batch(tmp_path):
+def test_a_module_gets_its_input_with_or_without_a_batch():
     import torch
     from torch import nn
 
@@ -18,19 +18,20 @@ def test_a_module_gets_its_input_with_or_without_a_batch(tmp_path):
     with pytest.raises(InputError, match="set its `example_input_array`"):
         examples_for(model, [(8, 8, 3)])
     model.example_input_array = torch.zeros(1, 1, 8, 8)
-    path = saved(model, examples_for(model, [(8, 8, 3)])).write(tmp_path, "net")
     samples = np.random.default_rng(0).random((20, 1, 8, 8), np.float32)
-    assert convert(path, samples).framework == "PyTorch"
+    with saved(model, examples_for(model, [(8, 8, 3)])).as_file("net") as path:
+        assert convert(path, samples).framework == "PyTorch"
     assert model.training
 
 
 @pytest.mark.keras
-def test_a_keras_model_is_saved_as_keras_does(tmp_path):
+def test_a_keras_model_is_saved_as_keras_does():
     import keras
 
     model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2)])
-    path = saved(model, examples_for(model, [])).write(tmp_path, "net")
-    assert np.array_equal(keras.saving.load_model(path).get_weights()[0], model.get_weights()[0])
+    with saved(model, examples_for(model, [])).as_file("net") as path:
+        again = keras.saving.load_model(path)
+    assert np.array_equal(again.get_weights()[0], model.get_weights()[0])
 
 
 def test_what_is_no_model_is_refused():

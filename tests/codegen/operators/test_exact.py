@@ -77,7 +77,8 @@ def test_tables_hold_the_oracles_result_for_every_byte(name):
 def test_every_registered_operator_has_a_case():
     models = [operator_cases.make(name, seed).model for name in CASES for seed in range(4)]
     models += [stepping.case(name, 0).model for name in stepping.CASES]
-    covered = {info.operator for model in models for info in codegen.describe(model)}
+    infos = (info for model in models for info in codegen.describe(model))
+    covered = {info.operator.removeprefix("CUSTOM ") for info in infos}
     assert {*IMPORTERS, *PLAIN_IMPORTERS} <= covered
 
 

@@ -11,7 +11,7 @@ from dse import oracle
 from hil.devices.renode.process import Renode
 from tests.dse.results.export import emulator, exports
 
-PAGE = (Path(__file__).parents[4] / "docs/firmware.md").read_text("utf-8")
+DOCS = Path(__file__).parents[4] / "docs"
 MAIN = """
 volatile uint32_t done, sound, thousandths, feeds;
 static const int8_t sample[] = {SAMPLE};
@@ -30,8 +30,8 @@ int main(void)
 """
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page="firmware.md"):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
 @pytest.mark.slow
@@ -39,7 +39,8 @@ def test_from_a_model_to_firmware(tmp_path):
     net, model = exports.sound()
     (tmp_path / "wake.tflite").write_bytes(model)
     firmware = shutil.copytree(emulator.PROJECT, tmp_path / "firmware")
-    (commands,), (make,), (calls, options) = map(blocks, ("sh", "make", "c"))
+    (commands,), (make,), (calls,) = map(blocks, ("sh", "make", "c"))
+    (options,) = blocks("c", "library.md")
     commands = re.sub(r"search.trials=\d+", "search.trials=2", commands)
     exports.run(
         "bash", "-ec", f'dse() {{ "{sys.executable}" -m dse "$@"; }}\n{commands}', cwd=tmp_path

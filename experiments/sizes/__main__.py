@@ -14,7 +14,7 @@ from experiments.sizes.fitting import fit, samples_of
 from experiments.sizes.linking import CORES, Linked, Linker, compiler_version
 from tests.codegen import builds
 
-_ROUNDS, _CHECKS = 5, 100
+_ROUNDS, _CHECKS = 6, 100
 
 
 def main() -> None:

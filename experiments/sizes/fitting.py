@@ -95,7 +95,7 @@ def _forms(samples: Sequence[Sample], prices: _Prices, missed: _Misses) -> dict[
     return {
         form: Form(
             bytes_each=_prices_of(machine, form, prices),
-            margins={level: _margin(machine, form, level, missed) for level in LEVELS},
+            margins={level: _margin(own[0].file, form, level, missed) for level in LEVELS},
             routines={} if form == ANY else _routines(own),
             stack_bytes={level: _frames(own, level) for level in LEVELS},
         )
@@ -151,16 +151,23 @@ def _regression(all_samples: Sequence[Sample]) -> tuple[_Prices, _Misses]:
     for sample, share in zip(samples, shares.tolist(), strict=True):
         for machine, form in product((ANY, sample.file.machine), (ANY, sample.file.form)):
             missed[machine, form, sample.level].append(share)
+        if (kin := _kin(sample.file)) != ANY:
+            missed[kin, sample.file.form, sample.level].append(share)
     # A price that moves a usual file by under half a byte is not worth storing.
     worthwhile = (abs(solution * usual) >= 0.5).tolist()
     return dict(compress(zip(columns, solution.tolist(), strict=True), worthwhile)), missed
 
 
-def _margin(machine: str, form: str, level: str, missed: _Misses) -> float:
+def _kin(file: File) -> str:
+    """Thumb-1 is short of registers, so its misses say little of the other machines."""
+    return ANY if file.machine == "thumb" else "not thumb"
+
+
+def _margin(file: File, form: str, level: str, missed: _Misses) -> float:
     """A form with few samples may not have shown its worst, so it borrows that of others."""
-    shares = list(missed[machine, form, level])
+    shares = list(missed[file.machine, form, level])
     if len(shares) < _ENOUGH_SAMPLES:
-        shares += missed[ANY, form, level]
+        shares += missed[_kin(file), form, level]
     if len(shares) < _ENOUGH_SAMPLES:
         shares.append(float(np.quantile(missed[ANY, ANY, level], 0.98)))
     return round(_MARGIN_FACTOR * max(0, *shares), 3)

@@ -6,6 +6,7 @@ from typing import Any
 from codegen.dtype import DType
 from codegen.kernels import Kernel
 from codegen.kernels.each_image import EachImage
+from codegen.operators.softmax import LogSoftmax
 from codegen.schedule.planner import Choice
 from dse_base.target import Target
 
@@ -21,6 +22,7 @@ def template_form(template: str) -> str:
 def form_of(kernel: Kernel[Any]) -> str:
     """Returns the name of the kernel's template, and whether it computes in floats."""
     form = template_form((kernel.image if isinstance(kernel, EachImage) else kernel).template)
+    form += " of logarithms" * isinstance(kernel.layer.op, LogSoftmax)  # which shares little C
     floats = any(t.dtype is DType.FLOAT32 for t in (*kernel.layer.inputs, kernel.layer.output))
     floats = (floats and not form.startswith(_ONLY_COPYING)) or form == _FLOATS_INSIDE
     return form + IN_FLOAT * floats

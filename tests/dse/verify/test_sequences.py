@@ -85,11 +85,13 @@ def test_verify_names_the_first_wrong_step(bench, file, tmp_path, monkeypatch, c
     assert "equal the oracle's at every step, on 4 sequences." in capsys.readouterr().out
 
     # Equal first values hide a wrong order of two taps, until a new row has reached them.
-    editor, load = Writer.editing(file.read_bytes()), codegen.load
+    editor = Writer.editing(file.read_bytes())
     long = next(op for op in editor.graph.operators if editor.operator_name(op).startswith("DEPTH"))
     buffer = editor.model.buffers[editor.graph.tensors[long.inputs[1]].buffer]
     buffer.data = buffer.data.reshape(19, 8)[[*range(4), 5, 4, *range(6, 19)]].ravel()
-    monkeypatch.setattr(codegen, "load", lambda _: load(serialize(editor.model)))
+    monkeypatch.setattr(
+        "dse.models.sources._graph_of", lambda _: codegen.load(serialize(editor.model))
+    )
     assert main(["verify", str(file)]) == 1
     verdict = capsys.readouterr().out.rpartition("Not exact")[2]
     assert "DEPTHWISE_CONV_2D" in verdict and "from step 14." in verdict

@@ -138,7 +138,10 @@ class CompactConv(WidenedConv):
         own = self.filling_bytes + _DESCRIPTION_BYTES
         if words := self.words_widening:
             own -= self.widen_routine.code_bytes
-            runs, each = self.repeats * self.op.rows.kernel * self.strip.runs, self.strip.depth // 4
+            runs, each = (
+                self.repeats * self.shaped.op.rows.kernel * self.strip.runs,
+                self.strip.depth // 4,
+            )
             for width, count in self.widths.items():
                 calls.append(widen_calls(words, each * self.strip.columns(width), runs * count))
         else:

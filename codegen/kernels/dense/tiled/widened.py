@@ -136,12 +136,16 @@ class WidenedConv(Kernel[Conv]):
     @property
     def driving(self) -> Operations:
         """The C around the routines."""
-        runs = self.op.rows.kernel * self.strip.runs * (_PADDED_RUN if self.fill_routine else _RUN)
+        runs = (
+            self.shaped.op.rows.kernel
+            * self.strip.runs
+            * (_PADDED_RUN if self.fill_routine else _RUN)
+        )
         return self.strips * (_STRIP + runs) + self.work.calls * _CALL
 
     @property
     def widening_calls(self) -> list[Calls]:
-        runs = self.repeats * self.op.rows.kernel * self.strip.runs
+        runs = self.repeats * self.shaped.op.rows.kernel * self.strip.runs
         calls = [
             widen_calls(self.widening, self.strip.columns(width), runs * count)
             for width, count in self.widths.items()

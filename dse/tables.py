@@ -123,6 +123,8 @@ def leaderboard_table(
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.2f}" if value >= 1 else f"{value:.4f}"
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, int):
         return f"{value:,}"
     return "-" if value is None else printable(str(value))

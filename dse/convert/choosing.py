@@ -19,9 +19,15 @@ Judged = tuple[Quantized, list[OutputError]]
 
 
 def closest(
-    reference: Reference, samples: Sequence[Sequence[Array]], seen: Mapping[Tensor, Channels]
+    reference: Reference,
+    samples: Sequence[Sequence[Array]],
+    seen: Mapping[Tensor, Channels],
+    is_heard: bool,
 ) -> Judged:
-    """`samples` are for calibration, in TFLite's layout, and `seen` is what they showed."""
+    """`samples` are for calibration, in TFLite's layout, and `seen` is what they showed.
+
+    The input of a model that `is_heard` never stays float, since its front end gives codes.
+    """
     network = reference.source.network
     plain = Quantized.of(network, samples, seen)
     best = plain, reference.compare(plain)
@@ -29,7 +35,7 @@ def closest(
         return best
     if len(samples) < 2:
         return best
-    inputs = float_ports.narrow_inputs(network, samples)
+    inputs = {} if is_heard else float_ports.narrow_inputs(network, samples)
     outputs = [
         slot
         for slot, tensor in enumerate(network.outputs)

@@ -206,7 +206,8 @@ def quantize(
 
     reference = Reference(source, _compared(source, whole, bool(pairs)), pairs)
     _check_translation(source, real, reference.samples[-1 if pairs else 0])
-    quantized, errors = choosing.closest(reference, arranged, seen)
+    is_heard = bool(images and images.features_of)
+    quantized, errors = choosing.closest(reference, arranged, seen, is_heard)
 
     notes += describe(source, len(arranged), len(missing) * is_qdq, weights * is_qdq)
     notes += describe_ports(source, quantized.ports)

@@ -119,7 +119,7 @@ def _front_end_graph(front_end: AnyFrontEnd, features: Tensor) -> Graph:
     elif features.dtype not in QUANTIZED or not features.scale:
         raise ConfigError(
             f"A front end gives quantised features, but the model takes plain {features.dtype}. "
-            "Quantise the model with dse convert."
+            "Quantise its float form with dse convert, and give that command --front-end."
         )
     elif isinstance(front_end, Microfrontend):
         bands = Tensor(_BANDS, "bands", features.shape, DType.UINT32)

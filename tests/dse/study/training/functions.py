@@ -82,3 +82,15 @@ def train_pruned(model, trial):
     if trial.params["width"] == 32:
         raise optuna.TrialPruned
     return train(model, trial)
+
+
+def build_listener(trial):
+    """It takes two frames of eight bands."""
+    high_hz = trial.suggest_categorical("high_hz", [4000, 7000])
+    front_end = {"kind": "mel", "window": 256, "hop": 128, "channels": 8, "high_hz": high_hz}
+    trial.set_user_attr("front_end", front_end)
+    return of_width(8)
+
+
+def leave_untrained(model, trial):
+    pass

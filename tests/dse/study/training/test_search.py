@@ -3,17 +3,22 @@
 import os
 import shutil
 import signal
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
+import boards
 import dse
 from dse.cli import main
 from dse.errors import InputError, NoResultError
 from dse_base.yaml_file import dump_yaml, read_yaml
 from tests.dse.test_end_to_end import driver, emulator  # noqa: F401
+from tests.stand_ins.board import FakeBoard
 
 pytestmark = pytest.mark.slow
 
@@ -104,3 +109,40 @@ def test_failures_in_a_row_stop_the_run_and_a_mended_file_starts_anew(tmp_path):
         dse.run(experiment, {"search.workers": 1}, out=out, progress=False)
     run = dse.run(write_search(tmp_path), {"search.trials": 1}, out=out, progress=False)
     assert list(run.leaderboard(all=True).state) == ["ok"]
+
+
+def test_front_ends_on_two_chips_are_confirmed_and_started_from(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    experiment = write_search(tmp_path, "build_listener", "leave_untrained")
+    for label, turn in enumerate((0.1, 0.6, 1.2)):
+        (folder := tmp_path / f"tones/{label}").mkdir(parents=True)
+        for number in range(4):
+            soundfile.write(
+                folder / f"{number}.wav", np.sin(turn * np.arange(384) + number) / 2, 16000
+            )
+    updates = {
+        **dict.fromkeys(("calibration", "evaluation"), tmp_path / "tones"),
+        "board": ["nucleo-l4r5zi", "nucleo-u575zi"],
+        "clock": "80MHz",
+        "accept_loss": True,
+        "search.trials": 1,
+    }
+    first = dse.run(experiment, updates, out=tmp_path / "first", progress=False)
+    (row,) = first.rows()
+    assert (row["state"], row["board"]) == ("ok", "nucleo-u575zi")
+    assert first.contents.first.identity.input.front_end.high_hz == row["param_high_hz"]
+    assert [each.cause for each in first.contents.absent] == ["beaten"]
+
+    with (
+        TemporaryDirectory() as short,  # a socket's path has a limit
+        closing(FakeBoard(boards.load("nucleo-l4r5zi"), Path(short), "desk")) as board,
+    ):
+        (farm := tmp_path / "farm.yaml").write_text(dump_yaml({"boards": [board.farm_entry()]}))
+        updates |= {"board": "nucleo-l4r5zi", "search.seed": 1}
+        dse.run(experiment, updates, out=tmp_path / "next", start_from=first.path, progress=False)
+        run = dse.run(
+            experiment, updates | {"confirm": farm}, out=tmp_path / "next", progress=False
+        )
+    assert [(each["timing"], each["param_high_hz"]) for each in run.rows()] == [
+        (timing, row["param_high_hz"]) for timing in ("modelled", "measured")
+    ]

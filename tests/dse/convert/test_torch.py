@@ -22,6 +22,8 @@ from tests.dse.convert.onnx_models import operators, tensors
 pytestmark = pytest.mark.torch
 
 NAMES = ("mobilenet_v2", "mobilenet_v3_small", "squeezenet1_1", "resnet18", "audio", "two_by_two")
+# Untrained, and given noise, some of its classes move by only a few of int8's steps.
+HARDLY_MOVING = {"squeezenet1_1"}
 LONE_ACTIVATIONS = {"RELU", "RELU6"}
 
 
@@ -45,8 +47,9 @@ def bench():
 @pytest.mark.parametrize("name", NAMES)
 def test_converts_closely_and_runs_exactly(zoo, bench, tmp_path, figure, name, form):
     module, draw = zoo.make(name)
-    conversion = convert(zoo.export(module, draw(1), tmp_path, form), draw(32))
+    conversion = convert(zoo.export(module, draw(1), tmp_path, form), draw(32), accept_loss=True)
 
+    assert bool(conversion.refusal()) == (name in HARDLY_MOVING)
     assert not {"TRANSPOSE", *LONE_ACTIVATIONS} & set(operators(conversion.tflite))
     assert {tensor.type for tensor in tensors(conversion.tflite).values()} == {2, 9}  # int32, int8
     assert set(draw(1)) <= set(tensors(conversion.tflite))
@@ -138,8 +141,7 @@ def test_pretrained_resnet18_on_photographs_it_was_not_calibrated_on(torch, figu
 
 
 def test_the_walk_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/pytorch.md").read_text("utf-8")
-    walk = page.split("## From PyTorch to a board")[1].split("\n## ")[0]
+    walk = (Path(__file__).parents[3] / "docs/pytorch.md").read_text("utf-8")
     (tmp_path / "photos").mkdir()
     for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (16, 12, 16, 3))):
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"photos/{number}.png")

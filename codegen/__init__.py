@@ -15,7 +15,7 @@ from codegen.schedule.plan import Buffer, LayerPlan, Plan
 from codegen.schedule.planner import Correction
 from codegen.schedule.space import Knobs
 
-VERSION = 3
+VERSION = 4
 """Rises when the same model and Config give other C, so that old trials are not mixed with new."""
 
 __all__ = [

@@ -22,4 +22,6 @@ def allocate(flows: Sequence[Flow], registers: int) -> dict[Operand, int]:
                 if not free:
                     raise OutOfRegistersError
                 held[value] = heappop(free)
+                if last_use[value] == position:  # Nothing reads it.
+                    heappush(free, held[value])
     return held

@@ -1,6 +1,6 @@
 """From a routine as it was written to one for a core, which can be priced and printed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from codegen.asm.allocation import allocate
@@ -8,12 +8,18 @@ from codegen.asm.builder import Block
 from codegen.asm.encoding import encoded, merged
 from codegen.asm.flow import Flow, flow_of
 from codegen.asm.instruction import Instruction, Operand
-from codegen.asm.routine import Node, Note, Routine, Unscheduled
+from codegen.asm.routine import Loop, Node, Note, Routine, Skip, Unscheduled, code_bytes_of
 from codegen.asm.scheduling import Core, schedule
+
+# How far a conditional branch of 16 bits reaches, less itself and the pipeline's lead.
+_NEAR_BYTES = 250
 
 
 def assemble(routine: Routine, core: type[Core]) -> Routine:
-    return Routine(tuple(_assembled(routine.body, core)))
+    nodes = _assembled(routine.body, core)
+    if routine.instruction_set.facts.is_narrow:
+        nodes = _narrowed(nodes)
+    return Routine(tuple(nodes), routine.instruction_set)
 
 
 def assemble_block(block: Block, registers: Sequence[str], core: type[Core]) -> Routine:
@@ -37,6 +43,16 @@ def _assembled(nodes: Sequence[Node], core: type[Core]) -> Iterator[Node]:
                 else node._replace(body=tuple(_assembled(node.body, core)))
             )
     yield from _encoded(tuple(straight), core)
+
+
+def _narrowed(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        if isinstance(node, Loop | Skip):
+            body = tuple(_narrowed(node.body))
+            is_near = code_bytes_of(body) <= _NEAR_BYTES
+            yield node._replace(body=body, branch="near" if is_near else "far")
+        else:
+            yield node._replace(short=True) if isinstance(node, Instruction) else node
 
 
 @lru_cache(maxsize=8192)

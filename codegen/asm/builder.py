@@ -16,6 +16,7 @@ from codegen.asm.instruction import (
     Value,
 )
 from codegen.asm.routine import Count, Loop, Node, Note, Routine, Skip, Unscheduled
+from dse_base.instruction_sets import InstructionSet
 
 MAX_OFFSET = 4095
 """The largest immediate offset of a load or a store."""
@@ -70,6 +71,12 @@ class _Writer:
         result, address = into or self.value(), Address(base, offset, step, index, memory)
         self.append(Instruction(opcode, (result,), (), _checked(opcode, address)))
         return result
+
+    def load_words(self, base: Operand, count: int, memory: Memory) -> list[Operand]:
+        """Loads new values from successive words, and moves the base past them."""
+        words: list[Operand] = [self.value() for _ in range(count)]
+        self.append(Instruction("ldm", tuple(words), (), Address(base, step=4, memory=memory)))
+        return words
 
     def store(
         self, opcode: str, data: Operand, base: Operand, offset: int = 0, step: int = 0
@@ -134,6 +141,8 @@ class Block(_Writer):
 
 class Builder(_Writer):
     """One function that may change `registers`. What is written straight to it keeps its order."""
+
+    instruction_set = InstructionSet.DSP
 
     def __init__(self, registers: Sequence[str] = REGISTERS, slots: Sequence[str] = ()) -> None:
         """`slots` lie in this order from the stack pointer up. Others follow as they are named."""
@@ -205,19 +214,25 @@ class Builder(_Writer):
         places = (f"{slot} at {offset}" for slot, offset in self._offsets.items())
         for line in wrap(f"The frame: {', '.join(places)}." * bool(frame_bytes), _NOTE_WIDTH):
             self.note(line)
-        if self._saved:
-            self.append(Instruction("push", (), self._saved))
+        self._save_registers()
         if frame_bytes:
             self.update("sub", "sp", frame_bytes)
         self._nodes += body
         if frame_bytes:
             self.update("add", "sp", frame_bytes)
+        self._restore_and_return()
+        return Routine(self._nodes, self.instruction_set)
+
+    def _save_registers(self) -> None:
+        if self._saved:
+            self.append(Instruction("push", (), self._saved))
+
+    def _restore_and_return(self) -> None:
         restored = tuple("pc" if register == "lr" else register for register in self._saved)
         if restored:
             self.append(Instruction("pop", restored))
         if "pc" not in restored:
             self.append(Instruction("bx", (), ("lr",)))
-        return Routine(self._nodes)
 
 
 def unrolled_counts(items: int, several: int) -> dict[str, float]:

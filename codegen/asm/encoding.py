@@ -7,8 +7,6 @@ from itertools import groupby
 from codegen.asm.instruction import REGISTERS, Address, Instruction, Operand, Source
 from dse_base.instruction_sets import Unit
 
-BRANCH_BYTES = 4
-
 _LOW = frozenset(REGISTERS[:8])
 _NARROW_REACH = {"ldr": 124, "str": 124, "ldrh": 62, "strh": 62, "ldrb": 31, "strb": 31}
 _ONLY_SHORT = Unit.IF_THEN, Unit.BRANCH

@@ -10,7 +10,24 @@ from dse_base.instruction_sets import Unit
 FLAGS = "flags"
 _LANE_FLAGS = "lane flags"
 
-_SET_FLAGS = frozenset(("adds", "cmn", "cmp", "subs", "tst"))
+_SET_FLAGS = frozenset(
+    [
+        "adcs",
+        "adds",
+        "ands",
+        "asrs",
+        "bics",
+        "cmn",
+        "cmp",
+        "lsls",
+        "lsrs",
+        "movs",
+        "muls",
+        "negs",
+        "subs",
+        "tst",
+    ]
+)
 _SET_LANE_FLAGS = frozenset(("sadd16", "ssub16", "ssub8", "uadd16", "uadd8", "usub16", "usub8"))
 _USE_SHIFTER = frozenset(("bfi", "pkhbt", "pkhtb", "rev16", "sbfx", "sxtab16", "ubfx", "uxtab16"))
 _SATURATE = frozenset(("qadd", "qadd16", "qsub", "ssat", "ssat16", "usat", "usat16"))
@@ -57,7 +74,7 @@ def flow_of(instruction: Instruction) -> Flow:
     reads += [(register, Role.ADDRESS) for register in instruction.address_registers]
     kept_as = Role.ACCUMULATOR if unit is Unit.MULTIPLY else Role.OPERAND
     reads += [(register, kept_as) for register in instruction.kept]
-    reads += [(FLAGS, Role.OPERAND)] * bool(condition or opcode == "adc")
+    reads += [(FLAGS, Role.OPERAND)] * bool(condition or opcode in ("adc", "adcs"))
     reads += [(_LANE_FLAGS, Role.OPERAND)] * (opcode == "sel")
     results += (FLAGS,) * (opcode in _SET_FLAGS) + (_LANE_FLAGS,) * (opcode in _SET_LANE_FLAGS)
     return Flow(

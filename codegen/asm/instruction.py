@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 from dse_base.errors import DseError
 from dse_base.instruction_sets import InstructionSet, Unit
 
-ASSEMBLY = InstructionSet.DSP.facts
-"""The set that routines are written in. Other cores run each routine's twin in plain C."""
-REGISTERS = ASSEMBLY.registers
+_WIDEST = InstructionSet.DSP.facts
+REGISTERS = _WIDEST.registers
 
 
 class OutOfRegistersError(DseError):
@@ -62,7 +61,7 @@ class Instruction(NamedTuple):
 
     @property
     def unit(self) -> Unit:
-        return ASSEMBLY.units[self.opcode]
+        return _WIDEST.units[self.opcode]
 
     @property
     def address_registers(self) -> tuple[Operand, ...]:

@@ -9,11 +9,14 @@ from codegen.asm.routine import Loop, Node, Note, Routine, Skip
 from dse_base.instruction_sets import Unit
 
 _TAKE_BIT_PATTERNS = frozenset(("and", "bic", "eor", "movt", "movw", "orr"))
+_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt"}
 
 
 def lines(routine: Routine) -> list[str]:
     """Instructions, labels, and notes as C comments."""
-    return list(_lines(routine.body, count(1)))
+    # For Armv6-M, GCC reads inline assembly in the older syntax.
+    syntax = [".syntax unified"] * routine.instruction_set.facts.is_narrow
+    return [*syntax, *_lines(routine.body, count(1))]
 
 
 def inline(instructions: Sequence[Instruction]) -> str:
@@ -26,9 +29,9 @@ def _lines(nodes: Sequence[Node], labels: Iterator[int]) -> Iterator[str]:
         if isinstance(node, Loop):
             yield f"{(top := next(labels))}:"
             yield from _lines(node.body, labels)
-            yield f"b{node.condition}.w {top}b"
+            yield from _branch(node, f"{top}b", labels)
         elif isinstance(node, Skip):
-            yield f"b{node.condition}.w {(after := next(labels))}f"
+            yield from _branch(node, f"{(after := next(labels))}f", labels)
             yield from _lines(node.body, labels)
             yield f"{after}:"
         elif isinstance(node, Note):
@@ -36,6 +39,14 @@ def _lines(nodes: Sequence[Node], labels: Iterator[int]) -> Iterator[str]:
         else:
             assert isinstance(node, Instruction), "the routine was not assembled"
             yield _text(node, wide=not node.short and has_short_form(node))
+
+
+def _branch(node: Loop | Skip, label: str, labels: Iterator[int]) -> Iterator[str]:
+    if node.branch == "far":
+        past = next(labels)
+        yield from (f"b{_OPPOSITES[node.condition]}.n {past}f", f"b.n {label}", f"{past}:")
+    else:
+        yield f"b{node.condition}.{'w' if node.branch == 'wide' else 'n'} {label}"
 
 
 def _text(instruction: Instruction, wide: bool = False) -> str:

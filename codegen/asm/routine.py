@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from codegen.asm.encoding import BRANCH_BYTES
 from codegen.asm.instruction import Instruction
+from dse_base.instruction_sets import InstructionSet
 
 Count = float | str
 """How often something runs: a number, or the name of one that only the caller knows."""
+Branch = Literal["wide", "near", "far"]
+"""A conditional branch of 32 bits, one of 16, or one of 16 around an unconditional one."""
 
 
 class Unscheduled(NamedTuple):
@@ -25,6 +27,7 @@ class Loop(NamedTuple):
     body: Sequence["Node"]
     times: Count
     condition: str
+    branch: Branch = "wide"
 
 
 class Skip(NamedTuple):
@@ -34,6 +37,7 @@ class Skip(NamedTuple):
     times: Count
     """The share of the arrivals at which the body runs."""
     condition: str
+    branch: Branch = "wide"
 
 
 class Note(NamedTuple):
@@ -46,18 +50,19 @@ Node = Instruction | Unscheduled | Loop | Skip | Note
 @dataclass(frozen=True, eq=False)
 class Routine:
     body: Sequence[Node]
+    instruction_set: InstructionSet = InstructionSet.DSP
 
     @cached_property
     def code_bytes(self) -> int:
         """Once assembled."""
-        return _code_bytes(self.body)
+        return code_bytes_of(self.body)
 
 
-def _code_bytes(nodes: Sequence[Node]) -> int:
+def code_bytes_of(nodes: Sequence[Node]) -> int:
     total = 0
     for node in nodes:
         if isinstance(node, Instruction):
             total += node.nbytes
         elif isinstance(node, Loop | Skip):
-            total += _code_bytes(node.body) + BRANCH_BYTES
+            total += code_bytes_of(node.body) + (2 if node.branch == "near" else 4)
     return total

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from codegen.cost.effort import Effort, Traffic
+from dse_base.instruction_sets import InstructionSet
 from dse_base.target import Pipeline, Target
 
 # With the next line on its way, a miss in an M33's cache takes no more than this.
@@ -29,12 +30,19 @@ def constant_cache_bytes(target: Target) -> int:
 
 def loop_code_bytes(target: Target, beside_bytes: int) -> int:
     """Returns how long a loop may be, to stay in the code cache beside so much other code."""
-    cache_bytes = target.code_cache_bytes if target.instructions.guard else 0
+    cache_bytes = target.code_cache_bytes if target.instruction_set is InstructionSet.DSP else 0
     return min(max((cache_bytes or _UNCACHED_LOOP_BYTES) - beside_bytes, 0), _LONGEST_LOOP_BYTES)
 
 
 def reload_cycles(code_bytes: int, target: Target) -> float:
     return code_bytes * _cycles_a_byte(target)[0]
+
+
+def uncached_fetch_cycles(nbytes: float, jumps: float, busy: float, target: Target) -> float:
+    """Each jump waits for flash. Straight code that takes `busy` cycles may outrun the prefetch."""
+    wait, lines = target.code_miss_cycles, nbytes / target.flash_line_bytes
+    straight = max(lines * (wait + 1) - busy, 0) if target.prefetch else lines * wait
+    return jumps * wait + straight
 
 
 def waits(effort: Effort, target: Target) -> tuple[float, Cached, Cached]:

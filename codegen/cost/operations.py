@@ -11,17 +11,20 @@ from operator import add, mul
 
 from dse_base.target import Pipeline, Target
 
-_KINDS = "alu", "load", "store", "multiply", "long multiply", "divide", "taken branch", "float"
+_KINDS = (
+    *("alu", "load", "store", "multiply", "long multiply", "high product"),
+    *("divide", "taken branch", "float"),
+)
 # What each comes to among the others in GCC's loops. With no FPU, a float operation is a library's.
 _CYCLES = {
-    Pipeline.M0: (2, 3.2, 2.6, 2.6, 62, 95, 3, 110),
-    Pipeline.M3: (1.15, 2.2, 1, 2, 6, 7, 3, 50),
-    Pipeline.M4: (1.05, 2.1, 1, 1, 1, 7, 3.2, 2),
-    Pipeline.M33: (1, 1.55, 1, 1.3, 2, 7, 1.9, 2),
-    Pipeline.M7: (0.64, 1, 1, 1, 1.5, 7, 1.1, 2),
+    Pipeline.M0: (2, 3.2, 2.6, 2.6, 62, 20, 95, 3, 110),
+    Pipeline.M3: (1.15, 2.2, 1, 2, 6, 6, 7, 3, 50),
+    Pipeline.M4: (1.05, 2.1, 1, 1, 1, 1, 7, 3.2, 2),
+    Pipeline.M33: (1, 1.55, 1, 1.3, 2, 2, 7, 1.9, 2),
+    Pipeline.M7: (0.64, 1, 1, 1, 1.5, 1.5, 7, 1.1, 2),
 }
 # Bytes of code that a core with no cache fetches for each.
-_CODE_BYTES = (2.8, 2.8, 2.8, 4, 4, 4, 2, 90)
+_CODE_BYTES = (2.8, 2.8, 2.8, 4, 4, 4, 4, 2, 90)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class Operations:
 
 
 NOTHING = Operations()
-ALU, LOAD, STORE, MULTIPLY, LONG_MULTIPLY, DIVIDE, BRANCH, FLOAT = (
+ALU, LOAD, STORE, MULTIPLY, LONG_MULTIPLY, HIGH_PRODUCT, DIVIDE, BRANCH, FLOAT = (
     Operations(tuple(int(other == kind) for other in _KINDS)) for kind in _KINDS
 )
 
@@ -46,7 +49,7 @@ LOOP = ALU + BRANCH
 """What one turn of a loop adds to its body."""
 CALL = 2 * BRANCH + 4 * STORE + 4 * LOAD + 2 * ALU
 """Entering and leaving a function that saves some registers."""
-RESCALE = LONG_MULTIPLY + 10 * ALU
+RESCALE = HIGH_PRODUCT + 10 * ALU
 """model_rescale, with its two roundings."""
 CLAMP = 3 * ALU
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from codegen.cost.effort import Effort
 from codegen.cost.memory import Cached, evicted_shares, waits
 from codegen.cost.operations import cycles_of
-from codegen.cost.routines import routine_cycles
+from codegen.cost.routines import fetching_cycles, routine_cycles
 from codegen.cost.schedule import call_cycles
 from dse_base.target import Target
 
@@ -23,7 +23,9 @@ class Cost:
 def price(effort: Effort, target: Target) -> Cost:
     """No kernel makes an unaligned access, so none is priced."""
     cycles = cycles_of(effort.compiled, target)
-    cycles += sum(c.times * routine_cycles(c.routine, target, c.counts) for c in effort.calls)
+    for routine, times, counts in effort.calls:
+        running = routine_cycles(routine, target, counts)
+        cycles += times * (running + fetching_cycles(routine, target, counts))
     stalls, code, data = waits(effort, target)
     return Cost(cycles + stalls, effort.flash_bytes, code, data)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from codegen.asm import ASSEMBLY
 from codegen.emit.callees import callee_files
 from codegen.emit.rendering import render
 from codegen.emit.sharing import with_routines_shared
@@ -13,6 +12,7 @@ from codegen.schedule.checker import check
 from codegen.schedule.plan import Plan
 from codegen.schedule.sizes.files import shared_code
 from codegen.schedule.stage import Stage
+from dse_base.instruction_sets import InstructionSet
 
 
 def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict[str, str]:
@@ -23,7 +23,7 @@ def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict
     files = {
         f"{name}.h": render("api.h.j2", name, notes=notes, **shared),
         f"{name}.c": render("schedule.c.j2", name, sites=sites, call_table=_call_table, **shared),
-        f"{name}_kernels.h": render("kernels.h.j2", name, guard=ASSEMBLY.guard),
+        f"{name}_kernels.h": render("kernels.h.j2", name, sets=InstructionSet),
     }
     for piece in shared_code(plan.path):
         values = {"name": piece.name, "shape": piece.shape}

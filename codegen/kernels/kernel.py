@@ -17,6 +17,7 @@ Order = Literal["any", "rows", "pixels"]
 
 EVERY_CORE = frozenset(InstructionSet)
 DSP_CORES = sets_with("smlad")
+PLAIN_CORES = EVERY_CORE - DSP_CORES
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Kernel(Generic[OperatorT]):
     types: ClassVar[tuple[Signature, ...]]
     instruction_sets: ClassVar[frozenset[InstructionSet]]
     """The sets that it is offered for. On any other core its file still builds, as plain C."""
+    written_in: ClassVar[InstructionSet] = InstructionSet.DSP
+    """The set of its assembly, if it has any."""
 
     @property
     def op(self) -> OperatorT:
@@ -91,7 +94,7 @@ class Kernel(Generic[OperatorT]):
 
     @property
     def runs_assembly(self) -> bool:
-        return self.target.instructions.guard is not None
+        return self.target.instruction_set.includes(self.written_in)
 
     @cached_property
     def cost(self) -> Cost:

@@ -22,6 +22,9 @@ class InstructionSet(StrEnum):
         member._value_, member.facts = name, facts
         return member
 
+    def includes(self, other: "InstructionSet") -> bool:
+        return self.facts.units.keys() >= other.facts.units.keys()
+
 
 def sets_with(*opcodes: str) -> frozenset[InstructionSet]:
     return frozenset(each for each in InstructionSet if each.facts.units.keys() >= {*opcodes})

@@ -18,4 +18,5 @@ FACTS = replace(
     },
     may_have_fpu=True,
     guard="defined(__ARM_FEATURE_DSP) && defined(__thumb2__)",
+    switch="SIMD",
 )

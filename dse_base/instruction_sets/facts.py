@@ -29,8 +29,12 @@ class Instructions:
     may_have_fpu: bool
     compiled_size: float
     """How long GCC's code for a kernel in plain C is, with Thumb-2's as 1."""
-    guard: str | None = None
-    """The C preprocessor's test for this set, if the generator writes assembly in it."""
+    guard: str
+    """The C preprocessor's test for the widest assembly that the generator writes for it."""
+    switch: str
+    """The macro, after the prefix, that is 1 where that assembly is built."""
+    is_narrow: bool = False
+    """Every instruction that a routine may use has 16 bits."""
 
 
 def by_unit(**opcodes: str) -> dict[str, Unit]:

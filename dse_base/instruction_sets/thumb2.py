@@ -1,9 +1,12 @@
-"""Armv7-M, on the Cortex-M3."""
+"""Armv7-M, on the Cortex-M3. It runs the routines that are written for Armv6-M."""
+
+from dataclasses import replace
 
 from dse_base.instruction_sets import thumb
-from dse_base.instruction_sets.facts import Instructions, by_unit
+from dse_base.instruction_sets.facts import by_unit
 
-FACTS = Instructions(
+FACTS = replace(
+    thumb.FACTS,
     registers=(*(f"r{number}" for number in range(13)), "lr"),
     units={
         **thumb.FACTS.units,
@@ -14,6 +17,6 @@ FACTS = Instructions(
             IF_THEN="it",
         ),
     },
-    may_have_fpu=False,
     compiled_size=1,
+    is_narrow=False,
 )

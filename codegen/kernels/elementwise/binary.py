@@ -8,7 +8,7 @@ from codegen.cost.operations import ALU, BRANCH, CALL, CLAMP, LOAD, LOOP, MULTIP
 from codegen.dtype import DType
 from codegen.graph import Layer
 from codegen.kernels.convolution.filters import LAYERS_CACHED
-from codegen.kernels.elementwise.binary_code import code_of
+from codegen.kernels.elementwise.binary_code import BinaryCode, code_of
 from codegen.kernels.kernel import EVERY_CORE, Kernel, Order
 from codegen.kernels.registry import PORTABLE, register
 from codegen.kernels.signature import keeps
@@ -18,6 +18,7 @@ from dse_base.target import Target
 _UNROLL = 8
 _CALL, _RUN = CALL + 10 * ALU, LOOP + BRANCH + 5 * ALU
 _VALUE = 2 * LOAD + RESCALE + CLAMP + STORE + LOOP
+_AFFINE_VALUE = 2 * LOAD + MULTIPLY + CLAMP + STORE + LOOP + BRANCH + 2 * ALU
 
 
 class PortableBinary(Kernel[Binary]):
@@ -52,8 +53,16 @@ class SimdBinary(PortableBinary):
         return _routine(self.layer, self.target)
 
     @property
+    def code(self) -> BinaryCode | None:
+        return code_of(self.op)
+
+    @property
     def plain_effort(self) -> Effort:
-        return super().effort
+        if not (self.code and self.code.affine_shift):
+            return super().effort
+        runs = self.work.pixels if self.by_pixel else 1 if self.flat else self.work.rows
+        values = self.work.pixels * self.layer.output.channels * _AFFINE_VALUE
+        return Effort(values + runs * _RUN + self.work.calls * _CALL, 140)
 
     @property
     def by_pixel(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -11,6 +12,7 @@ from codegen.asm import (
     Operand,
     Shifted,
 )
+from codegen.kernels.convolution.filters import LAYERS_CACHED
 from codegen.kernels.requantize.rounding import Rounding, Scalings, prove, saturate
 from codegen.operators.binary import Add, Binary
 
@@ -23,8 +25,11 @@ class BinaryCode:
     constants: tuple[int, ...]
     element: Callable[[Block, Operand, Operand, tuple[str, ...]], Operand]
     """Writes one result, given both inputs and the registers that hold the constants."""
+    affine_shift: int | None = None
+    """If the result is (first × constants[0] + second × constants[1] + constants[2]) >> this."""
 
 
+@lru_cache(maxsize=LAYERS_CACHED)
 def code_of(op: Binary) -> BinaryCode | None:
     return (_affine_add(op) or _stepwise_add(op)) if isinstance(op, Add) else _multiply(op)
 
@@ -63,7 +68,7 @@ def _affine_add(op: Add) -> BinaryCode | None:
         saturate(block, total, shift, op.clamp, unsigned=False)
         return total
 
-    return BinaryCode((first, second, offset), element)
+    return BinaryCode((first, second, offset), element, shift)
 
 
 def _stepwise_add(op: Add) -> BinaryCode | None:

@@ -7,8 +7,8 @@ from codegen.cost.operations import (
     ALU,
     BRANCH,
     CALL,
+    HIGH_PRODUCT,
     LOAD,
-    LONG_MULTIPLY,
     LOOP,
     STORE,
 )
@@ -38,7 +38,7 @@ class PreluKernel(Kernel[Prelu]):
 
     @property
     def effort(self) -> Effort:
-        each = 2 * LOAD + BRANCH + LONG_MULTIPLY + STORE + LOOP + 6 * ALU
+        each = 2 * LOAD + BRANCH + HIGH_PRODUCT + STORE + LOOP + 6 * ALU
         pixel = self.layer.output.channels * each + LOOP + 12 * ALU
         flash = 120 + 128 - self.layer.input.zero_point
         return Effort(self.work.pixels * pixel + self.work.calls * (CALL + 5 * ALU), flash)

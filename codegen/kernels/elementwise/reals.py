@@ -4,7 +4,7 @@ from codegen.cost.operations import (
     ALU,
     DIVIDE,
     FLOAT,
-    LONG_MULTIPLY,
+    HIGH_PRODUCT,
     LOOP,
     Operations,
 )
@@ -25,8 +25,8 @@ _FUNCTIONS = {
     "GELU": _EXP + 730 * _DOUBLE,
 }
 
-RECIPROCAL = 7 * (LONG_MULTIPLY + 8 * ALU) + 3 * LOOP
-INVERSE_ROOT = 21 * (LONG_MULTIPLY + 4 * ALU) + 5 * LOOP + 14 * ALU
+RECIPROCAL = 7 * (HIGH_PRODUCT + 8 * ALU) + 3 * LOOP
+INVERSE_ROOT = 21 * (HIGH_PRODUCT + 4 * ALU) + 5 * LOOP + 14 * ALU
 
 
 def formula_work(name: str, dtype: DType) -> tuple[Operations, int]:

@@ -1,7 +1,7 @@
 """QUANTIZE to or from 16 bits, in plain C."""
 
 from codegen.cost import Effort
-from codegen.cost.operations import ALU, CALL, LOAD, LONG_MULTIPLY, LOOP, STORE
+from codegen.cost.operations import ALU, CALL, HIGH_PRODUCT, LOAD, LOOP, STORE
 from codegen.dtype import DType
 from codegen.kernels.kernel import EVERY_CORE, Kernel
 from codegen.kernels.registry import PORTABLE, register
@@ -18,7 +18,7 @@ class RequantizeKernel(Kernel[Requantize]):
 
     @property
     def effort(self) -> Effort:
-        each = LOAD + LONG_MULTIPLY + STORE + LOOP + 7 * ALU
+        each = LOAD + HIGH_PRODUCT + STORE + LOOP + 7 * ALU
         pixel = self.layer.output.channels * each + LOOP + 2 * ALU
         return Effort(self.work.pixels * pixel + self.work.calls * (CALL + 5 * ALU), 130)
 

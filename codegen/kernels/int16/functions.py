@@ -9,8 +9,8 @@ from codegen.cost.operations import (
     CALL,
     CLAMP,
     FLOAT,
+    HIGH_PRODUCT,
     LOAD,
-    LONG_MULTIPLY,
     LOOP,
     MULTIPLY,
     RESCALE,
@@ -33,7 +33,7 @@ from codegen.operators.quantize import Requantize32
 from codegen.operators.sigmoid import KNOTS, Sigmoid
 from codegen.operators.softmax import InterpolatedSoftmax
 
-_SHORT_RESCALE = LONG_MULTIPLY + 7 * ALU
+_SHORT_RESCALE = HIGH_PRODUCT + 7 * ALU
 _HALVING = 2**30, 0
 _INTERPOLATION = 2 * LOAD + MULTIPLY + 7 * ALU
 

@@ -23,6 +23,9 @@ from codegen.operators.pool import Pool
 # Four sums share two words, 16 bits each, and are parted before they can overflow.
 _MAX_PIXELS_IN_16_BITS = 257
 _LONGEST_UNROLLED_SIDE = 3
+# The greatest total, times the reciprocal's error, stays under 2^24.
+_MOST_PIXELS_BY_RECIPROCAL = 361
+_PLAIN_MAXIMA = 8 * ALU
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +57,25 @@ class PoolKernel(Kernel[Pool]):
         return small and not self.work.running and not self.op.is_padded(self.layer)
 
     @property
+    def reciprocal(self) -> int | None:
+        """2^24 ÷ the window's size, where that divides exactly and the core needs the help."""
+        op, source = self.op, self.layer.input
+        count = (source.rows if self.work.running else op.rows.kernel) * op.columns.kernel
+        fixed = not op.is_padded(self.layer) and count <= _MOST_PIXELS_BY_RECIPROCAL
+        needed = self.target.instructions.is_narrow and source.dtype is DType.INT8
+        return -(-(2**24) // count) if fixed and needed else None
+
+    @property
     def effort(self) -> Effort:
         op, words = self.op, self.lanes > 1
         taps = op.rows.kernel * op.columns.kernel
+        # With no DSP extension, the greatest of four pairs of bytes takes a dozen instructions.
+        emulated = _PLAIN_MAXIMA * (words and op.kind == "max" and not self.runs_assembly)
         if self.unrolled:
-            window = taps * (LOAD + (5 if words and op.kind != "max" else 1.6) * ALU)
+            window = taps * (LOAD + emulated + (5 if words and op.kind != "max" else 1.6) * ALU)
         else:
             row = LOOP + 6 * ALU + self.work.running * self.lanes * (LOAD + STORE + 5 * ALU)
-            tap = LOAD + LOOP + (6 if words else 2) * ALU
+            tap = LOAD + LOOP + emulated + (6 if words else 2) * ALU
             window = op.rows.kernel * (op.columns.kernel * tap + row)
         finish = {
             "max": NOTHING,

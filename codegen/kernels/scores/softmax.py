@@ -1,7 +1,7 @@
 """SOFTMAX and LOG_SOFTMAX in plain C."""
 
 from codegen.cost import Effort
-from codegen.cost.operations import ALU, CALL, LOAD, LONG_MULTIPLY, LOOP, STORE
+from codegen.cost.operations import ALU, CALL, HIGH_PRODUCT, LOAD, LOOP, STORE
 from codegen.dtype import DType
 from codegen.kernels.kernel import EVERY_CORE, Kernel, Order
 from codegen.kernels.registry import PORTABLE, register
@@ -24,9 +24,9 @@ class SoftmaxKernel(Kernel[Softmax]):
 
     @property
     def effort(self) -> Effort:
-        each = 5 * LOAD + 3 * LOOP + LONG_MULTIPLY + STORE + (14 if self.logarithmic else 20) * ALU
+        each = 5 * LOAD + 3 * LOOP + HIGH_PRODUCT + STORE + (14 if self.logarithmic else 20) * ALU
         products, rest = (17, 198) if self.logarithmic else (7, 88)
-        pixel = self.layer.output.channels * each + products * LONG_MULTIPLY + rest * ALU
+        pixel = self.layer.output.channels * each + products * HIGH_PRODUCT + rest * ALU
         flash = 4 * len(self.op.exponentials) + (720 if self.logarithmic else 330)
         flash += 40 * self.work.indirections
         return Effort(self.work.pixels * pixel + self.work.calls * (CALL + 5 * ALU), flash)

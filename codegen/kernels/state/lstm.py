@@ -8,7 +8,7 @@ import numpy as np
 
 from codegen.asm import MAX_OFFSET, Routine
 from codegen.cost import Calls, Effort, Traffic
-from codegen.cost.operations import ALU, CALL, LOAD, LONG_MULTIPLY, LOOP, MULTIPLY, STORE
+from codegen.cost.operations import ALU, CALL, HIGH_PRODUCT, LOAD, LOOP, MULTIPLY, STORE
 from codegen.dtype import DType
 from codegen.graph import Array, Layer
 from codegen.kernels.convolution.filters import bytes_to_halves, halves_to_words
@@ -23,7 +23,7 @@ from codegen.operators.sigmoid import KNOTS
 from dse_base.target import Target
 
 _GATE, _LEVEL = 2 * LOAD + 2 * ALU, LOAD + MULTIPLY + 14 * ALU
-_UNIT = 4 * _GATE + 5 * _LEVEL + 3 * MULTIPLY + LONG_MULTIPLY + 22 * ALU + LOAD + 3 * STORE + LOOP
+_UNIT = 4 * _GATE + 5 * _LEVEL + 3 * MULTIPLY + HIGH_PRODUCT + 22 * ALU + LOAD + 3 * STORE + LOOP
 _CODE_BYTES, _DRIVER_BYTES = 560, 130
 # Each knot of the logistic function in a low half, and the rise to the next in the high one.
 _CHORDS: Array = np.diff(KNOTS, append=KNOTS[-1]) << 16 | KNOTS

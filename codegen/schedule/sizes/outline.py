@@ -21,7 +21,7 @@ from dse_base.instruction_sets import InstructionSet
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _BRANCHES = re.compile(
-    r"^#if MODEL_SIMD\n(.*?)(?:^#else\n(.*?))?^#endif\n", re.DOTALL | re.MULTILINE
+    r"^#if MODEL_(SIMD|THUMB)\n(.*?)(?:^#else\n(.*?))?^#endif\n", re.DOTALL | re.MULTILINE
 )
 _TABLE = re.compile(
     r"MODEL_WEIGHTS_SECTION static const (?:union \{ )?(\w+) \w+\[(\d*)\]"
@@ -91,7 +91,8 @@ def _outline(
     constants: Mapping[str, int],
 ) -> Outline:
     text = _COMMENT.sub("", _templates().get_template(template).render(notice="", **values))
-    text = _BRANCHES.sub(r"\1" if instruction_set.facts.guard else r"\2", text)
+    built = {each.facts.switch for each in InstructionSet if instruction_set.includes(each)}
+    text = _BRANCHES.sub(lambda found: found[2] if found[1] in built else found[3] or "", text)
     tables = (
         _item_bytes(ctype) * int(declared or given or 0)
         for ctype, declared, given in _TABLE.findall(text)

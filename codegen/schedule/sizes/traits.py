@@ -34,7 +34,7 @@ _WORDS = {
     **{
         f"model_{helper}(": helper
         for helper in (
-            *("clamp", "rescale", "rescale_wide", "int4"),
+            *("clamp", "high_product", "rescale", "rescale_wide", "int4"),
             *("dot_halves", "dot_bytes", "max_bytes"),
         )
     },

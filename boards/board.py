@@ -19,14 +19,14 @@ BUNDLED_FOLDER = Path(__file__).parent
 FIRMWARE_FOLDER = BUNDLED_FOLDER / "firmware"
 FACTS_FILE, PLATFORM_FILE = "board.yaml", "platform.repl"
 
-# What the test firmware needs beside a model of up to about 200 layers.
-FIRMWARE_SRAM_BYTES = 6 * 1024
+# What the test firmware needs beside a model of up to about 150 layers.
+FIRMWARE_SRAM_BYTES = 2 * 1024
 FIRMWARE_FLASH_BYTES = 16 * 1024
 
 MAX_BAUD_ERROR = 0.02
 
 # The timing model's rules were compared with times measured on these: see docs/measuring.md.
-WITH_EVIDENCE = ("nucleo-l4r5zi", "nucleo-u575zi", "disco-f746ng", "nucleo-h7a3zi")
+WITH_EVIDENCE = ("nucleo-g0b1re", "nucleo-l4r5zi", "nucleo-u575zi", "disco-f746ng", "nucleo-h7a3zi")
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,9 @@ class Board:
     @property
     def fingerprint(self) -> str:
         """Covers all that can change a measurement."""
-        facts = self.facts.model_dump_json(
-            exclude={"description", "probe", "startup", "part", "cycle_energy"}
-        )
+        idle = {"description", "probe", "startup", "part", "cycle_energy"}
+        # Stored runs hold the fingerprints of boards with no timer.
+        facts = self.facts.model_dump_json(exclude=idle if self.facts.timer else {*idle, "timer"})
         return hashlib.sha256(repr((facts, self.startup)).encode()).hexdigest()[:16]
 
     def region(self, name: str | None) -> Region:
@@ -180,6 +180,9 @@ class Board:
             macros |= {name.upper(): value for name, value in asdict(settings).items()}
         if uart.enable is not None:
             macros |= {"SERIAL_ENABLE": uart.enable, "SERIAL_ENABLE_BIT": uart.bit}
+        if timer := facts.timer:
+            macros |= {"TIMER_ADDRESS": timer.address, "TIMER_ENABLE": timer.enable}
+            macros["TIMER_ENABLE_BIT"] = timer.bit
         if facts.device_id:
             macros |= {"DEVICE_ID_ADDRESS": facts.device_id.address}
             macros |= {"DEVICE_ID": facts.device_id.value}

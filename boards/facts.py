@@ -64,6 +64,14 @@ class Gpio(Section):
     enable: Address
 
 
+class Timer(Section):
+    """A 32-bit timer on the core's clock, which counts the cycles where the core cannot."""
+
+    address: Address
+    enable: Address
+    bit: Annotated[int, Field(ge=0, le=31)] = 0
+
+
 class DeviceId(Section):
     address: Address
     value: Annotated[int, Field(ge=0, le=0xFFF)]
@@ -90,6 +98,7 @@ class Facts(Section):
     probe: Probe = Probe()
     device_id: DeviceId | None = None
     gpio: Gpio | None = None
+    timer: Timer | None = None
     uarts: dict[str, Uart]
     startup: str | None = None
     clock_tree: ClockTree | None = None

@@ -59,7 +59,7 @@ _Noreturn void report_fault(enum fault fault, const uint32_t *exception_frame);
 
 /* run.c */
 void run_describe(void);
-void run_serve(const struct frame *request);
+void run_serve(struct frame *frame); /* It takes the request, and reuses the frame for inputs. */
 
 /* vectors.S. The model has a stack of its own, so that none of our frames is counted as its. */
 struct call {

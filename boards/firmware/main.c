@@ -7,14 +7,15 @@
 enum { STACKED_LR = 5, STACKED_PC = 6 };
 
 static struct frame request;
+static uint16_t sequence; /* of the request that is being served */
 
 /* After a fault nothing can be trusted, so every later request gets the same answer. */
 void report_fault(enum fault fault, const uint32_t *exception_frame) {
     stopwatch_pause();
     const uint32_t status = __ARM_ARCH >= 7 ? SCB_CFSR : 0;
     const bool has_frame = !(status & SCB_CFSR_STKERR); /* Reading it would lock the core up. */
-    for (;;) {
-        frame_begin(FAULT, request.sequence);
+    for (;; sequence = request.sequence) {
+        frame_begin(FAULT, sequence);
         frame_add_word(fault);
         frame_add_word(has_frame ? exception_frame[STACKED_PC] : 0);
         frame_add_word(has_frame ? exception_frame[STACKED_LR] : 0);
@@ -43,6 +44,7 @@ int main(void) {
             break;
         }
         case RUN:
+            sequence = request.sequence;
             run_serve(&request);
             break;
         default:

@@ -5,7 +5,7 @@
 
 enum mode { TIMED, CHECKSUMMED, PROFILED };
 enum { ARENA_GUARD_BROKEN = 1, STACK_GUARD_BROKEN = 2, STATE_LOST = 4 };
-enum { GUARD_BYTES = 64, MODEL_STACK_WORDS = 512, STACK_GUARD_WORDS = 8 };
+enum { GUARD_BYTES = 64, STACK_GUARD_WORDS = 8 };
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define GUARDED_STATE_SIZE (JOB_STATE_SIZE ? JOB_STATE_SIZE + GUARD_BYTES : 0)
@@ -20,8 +20,9 @@ struct run {
 static const struct input inputs[] = JOB_INPUTS;
 static const uint32_t output_bytes[] = JOB_OUTPUT_SIZES;
 
-__attribute__((section(".noinit.model_stack"), aligned(8)))
-static uint32_t model_stack[MODEL_STACK_WORDS];
+extern uint32_t firmware_model_stack[], firmware_model_stack_top[];
+#define STACK_WORDS ((uint32_t)(firmware_model_stack_top - firmware_model_stack))
+
 /* On an 8-byte boundary and no better one, which is all that the user promises. */
 __attribute__((section(".noinit.arena"), aligned(16)))
 static uint8_t guarded[8 + GUARD_BYTES + JOB_ARENA_SIZE + GUARD_BYTES + GUARDED_STATE_SIZE];
@@ -29,6 +30,7 @@ static uint8_t *const arena = guarded + 8 + GUARD_BYTES;
 static uint8_t *const state = guarded + sizeof guarded - GUARDED_STATE_SIZE;
 
 static struct run run;
+static struct frame *data;
 static uint16_t sequence;
 static bool input_lost;
 static uint32_t steps_done, output_crcs[COUNT(output_bytes)];
@@ -37,7 +39,6 @@ static uint64_t slowest_cycles;
 static uint8_t rubbish(size_t at) { return (uint8_t)((at + run.seed + run.mode) * 0x9E3779B1u >> 24); }
 
 static bool fetch(uint32_t index, uint8_t *destination, uint32_t offset, uint32_t bytes) {
-    static struct frame data;
     while (bytes) {
         const uint32_t count = bytes < MAX_PAYLOAD_BYTES ? bytes : MAX_PAYLOAD_BYTES;
         frame_begin(FETCH, sequence);
@@ -45,11 +46,11 @@ static bool fetch(uint32_t index, uint8_t *destination, uint32_t offset, uint32_
         frame_add_word(offset);
         frame_add_word(count);
         frame_end();
-        if (!frame_receive(&data) || data.kind != DATA || data.sequence != sequence ||
-            data.payload_bytes != count) {
+        if (!frame_receive(data) || data->kind != DATA || data->sequence != sequence ||
+            data->payload_bytes != count) {
             return false;
         }
-        for (uint32_t at = 0; at < count; at++) *destination++ = data.payload[at];
+        for (uint32_t at = 0; at < count; at++) *destination++ = data->payload[at];
         offset += count;
         bytes -= count;
     }
@@ -79,41 +80,44 @@ int run_read_row(void *context, int row, void *destination) {
 int run_read_row(void) { return 1; }
 #endif
 
+#if !JOB_IS_TRACED
+#define JOB_LAYERS 0
+#define JOB_TENSORS 0
+#endif
+
+/* Each tensor's checksum or each layer's cycles, by the run's mode. The hooks' own cost is measured
+   in a spare slot. */
+static uint32_t trace[(JOB_TENSORS > JOB_LAYERS ? JOB_TENSORS : JOB_LAYERS) + 1];
+
 #if JOB_IS_TRACED
-/* One spare slot: neither array may be empty, and the hooks' own cost is measured in it. */
-static uint32_t checksums[JOB_TENSORS + 1];
-static uint64_t layer_cycles[JOB_LAYERS + 1];
 static uint32_t hook_cycles;
 
-__attribute__((noipa)) void JOB_BEGIN_LAYER(int slot) { layer_cycles[slot] -= stopwatch_read(); }
+__attribute__((noipa)) void JOB_BEGIN_LAYER(int slot) {
+    if (run.mode == PROFILED) trace[slot] -= (uint32_t)stopwatch_read();
+}
 
 __attribute__((noipa)) void JOB_END_LAYER(int slot) {
-    layer_cycles[slot] += stopwatch_read() - hook_cycles;
+    if (run.mode == PROFILED) trace[slot] += (uint32_t)stopwatch_read() - hook_cycles;
 }
 
 static void clear_trace(void) {
     hook_cycles = 0;
     stopwatch_start(0);
     for (int pass = 0; pass < 2; pass++) { /* The first warms the caches. */
-        for (size_t slot = 0; slot < COUNT(layer_cycles); slot++) layer_cycles[slot] = 0;
+        trace[JOB_LAYERS] = 0;
         JOB_BEGIN_LAYER(JOB_LAYERS);
         JOB_END_LAYER(JOB_LAYERS);
     }
     stopwatch_pause();
-    hook_cycles = (uint32_t)layer_cycles[JOB_LAYERS];
-    for (size_t slot = 0; slot < COUNT(checksums); slot++) checksums[slot] = 0;
+    hook_cycles = trace[JOB_LAYERS];
+    for (size_t slot = 0; slot < COUNT(trace); slot++) trace[slot] = 0;
 }
 #else
-#define JOB_LAYERS 0
-#define JOB_TENSORS 0
-static uint32_t checksums[1];
-static uint64_t layer_cycles[1];
-
 static void clear_trace(void) {}
 #endif
 
 static void infer(void) {
-    uint32_t *const sums = run.mode == CHECKSUMMED ? checksums : NULL;
+    uint32_t *const sums = run.mode == CHECKSUMMED ? trace : NULL;
 #ifdef JOB_ROW_SIZE
     struct call call = {.arguments = {arena, read_row_on_our_stack, NULL, sums}};
 #else
@@ -124,7 +128,7 @@ static void infer(void) {
     if (input_lost) return;
 #endif
     call.function = run.mode == TIMED ? (void (*)(void))JOB_RUN : (void (*)(void))JOB_RUN_TRACED;
-    call.stack_top = model_stack + MODEL_STACK_WORDS;
+    call.stack_top = firmware_model_stack_top;
     stopwatch_start(run.tick_limit);
     call_on_model_stack(&call);
     stopwatch_pause();
@@ -132,7 +136,7 @@ static void infer(void) {
 
 static uint32_t untouched_stack_words(void) {
     uint32_t words = 0;
-    while (words < MODEL_STACK_WORDS && model_stack[words] == STACK_PAINT) words++;
+    while (words < STACK_WORDS && firmware_model_stack[words] == STACK_PAINT) words++;
     return words;
 }
 
@@ -152,7 +156,7 @@ static void paint(const uint8_t *start, size_t bytes) {
 
 static void take_steps(void) {
     clear_trace();
-    for (size_t at = 0; at < MODEL_STACK_WORDS; at++) model_stack[at] = STACK_PAINT;
+    for (size_t at = 0; at < STACK_WORDS; at++) firmware_model_stack[at] = STACK_PAINT;
     for (size_t index = 0; index < COUNT(output_crcs); index++) output_crcs[index] = 0;
     slowest_cycles = 0;
     if (run.first_step == 0) {
@@ -182,19 +186,20 @@ void run_describe(void) {
 
 /* A request that starts with a reset can simply be carried out again. One that goes on from earlier
    steps is carried out once, and a repeat of it gets the same reply. */
-void run_serve(const struct frame *request) {
+void run_serve(struct frame *request) {
     for (size_t at = 0; at < sizeof run; at++) ((uint8_t *)&run)[at] = request->payload[at];
     sequence = request->sequence;
+    data = request;
     input_lost = false;
     if (run.first_step == 0 || run.first_step == steps_done) take_steps();
 
     frame_begin(input_lost ? REJECT : RUN, sequence);
     if (input_lost) return;
     frame_add(&slowest_cycles, sizeof slowest_cycles);
-    frame_add_word(4 * (MODEL_STACK_WORDS - untouched_stack_words()));
+    frame_add_word(4 * (STACK_WORDS - untouched_stack_words()));
     frame_add_word(steps_done == run.first_step + run.steps ? broken_guards() : STATE_LOST);
-    if (run.mode == CHECKSUMMED) frame_add(checksums, JOB_TENSORS * sizeof *checksums);
-    if (run.mode == PROFILED) frame_add(layer_cycles, JOB_LAYERS * sizeof *layer_cycles);
+    if (run.mode == CHECKSUMMED) frame_add(trace, JOB_TENSORS * sizeof *trace);
+    if (run.mode == PROFILED) frame_add(trace, JOB_LAYERS * sizeof *trace);
     for (size_t index = 0; run.mode == TIMED && index < COUNT(output_bytes); index++) {
         const void *const output = JOB_OUTPUT(arena, (int)index);
         frame_add_word(output_crcs[index]);

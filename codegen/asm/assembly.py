@@ -8,6 +8,7 @@ from codegen.asm.builder import Block
 from codegen.asm.encoding import encoded, merged
 from codegen.asm.flow import Flow, flow_of
 from codegen.asm.instruction import Instruction, Operand
+from codegen.asm.offsets import with_offsets
 from codegen.asm.routine import Loop, Node, Note, Routine, Skip, Unscheduled, code_bytes_of
 from codegen.asm.scheduling import Core, schedule
 
@@ -57,8 +58,9 @@ def _narrowed(nodes: Iterable[Node]) -> Iterator[Node]:
 
 @lru_cache(maxsize=8192)
 def _encoded(instructions: tuple[Instruction, ...], core: type[Core]) -> tuple[Instruction, ...]:
+    rewritten = merged(instructions) if core.merges_runs else instructions
     return tuple(
-        encoded(merged(instructions) if core.merges_runs else instructions, core.aligns_wide)
+        encoded(with_offsets(rewritten) if core.stalls_on_steps else rewritten, core.aligns_wide)
     )
 
 

@@ -1,6 +1,6 @@
 """What a pipeline sees of an instruction: the values that flow into it and out of it."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ _SET_FLAGS = frozenset(
     ]
 )
 _SET_LANE_FLAGS = frozenset(("sadd16", "ssub16", "ssub8", "uadd16", "uadd8", "usub16", "usub8"))
-_USE_SHIFTER = frozenset(("bfi", "pkhbt", "pkhtb", "rev16", "sbfx", "sxtab16", "ubfx", "uxtab16"))
+_USE_SHIFTER = frozenset(("bfi", "pkhbt", "rev16", "sbfx", "sxtab16", "ubfx", "uxtab16"))
 _SATURATE = frozenset(("qadd", "qadd16", "qsub", "ssat", "ssat16", "usat", "usat16"))
 _SLOW = _SET_LANE_FLAGS | _SATURATE | {"pkhbt", "pkhtb", "sxtab16", "uxtab16"}
 
@@ -42,6 +42,25 @@ class Role(IntEnum):
     ADDRESS = 2
     FACTOR = 3
     ACCUMULATOR = 4
+
+
+class Kind(IntEnum):
+    """What a Cortex-M7 tells apart within a unit."""
+
+    OTHER = auto()
+    SUM = auto()
+    """An addition, a subtraction or a move."""
+    SHIFT = auto()
+    SATURATION = auto()
+
+
+_KINDS = {
+    **dict.fromkeys(
+        ["add", "adds", "addw", "mov", "movt", "movw", "sub", "subs", "subw"], Kind.SUM
+    ),
+    **dict.fromkeys(("asr", "lsl", "lsr", "ror"), Kind.SHIFT),
+    **dict.fromkeys(("ssat", "usat"), Kind.SATURATION),
+}
 
 
 class Flow(NamedTuple):
@@ -58,6 +77,7 @@ class Flow(NamedTuple):
     """How much it loads or stores."""
     bank: tuple[Operand, int] | None
     """Its base, and whether its word is an even or an odd one from there."""
+    kind: Kind
 
 
 @lru_cache(maxsize=2**16)
@@ -69,6 +89,8 @@ def flow_of(instruction: Instruction) -> Flow:
     reads = [(r, Role.OPERAND) for r in registers if not isinstance(r, int)]
     if unit is Unit.MULTIPLY:
         reads = [(r, Role.FACTOR if n < 2 else Role.ACCUMULATOR) for n, (r, _) in enumerate(reads)]
+    elif opcode in ("pkhtb", "ssat", "usat"):
+        reads = [(r, Role.SHIFTER) for r, _ in reads]
     elif shifts or opcode in _USE_SHIFTER:
         reads[-1] = reads[-1][0], Role.SHIFTER
     reads += [(register, Role.ADDRESS) for register in instruction.address_registers]
@@ -87,4 +109,5 @@ def flow_of(instruction: Instruction) -> Flow:
         address.memory if address else None,
         instruction.access_bytes / 4,
         (address.base, address.offset & 4) if address and not address.index_register else None,
+        _KINDS.get(opcode, Kind.OTHER),
     )

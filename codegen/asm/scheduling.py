@@ -23,6 +23,8 @@ class Core(Protocol):
     """It fetches faster if no 32-bit instruction straddles two words."""
     merges_runs: ClassVar[bool]
     """LDM and STM are as fast on it as the single accesses that they stand for."""
+    stalls_on_steps: ClassVar[bool]
+    """An access waits for the one before it, if that moved its base."""
 
     def reluctance(self, flow: Flow) -> float:
         """The least is issued next, and of equals the one that was written first."""

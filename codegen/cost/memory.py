@@ -10,6 +10,8 @@ from dse_base.target import Pipeline, Target
 # With the next line on its way, a miss in an M33's cache takes no more than this.
 _PREFETCHED_MISS_CYCLES = 2
 _ART_LINE_BYTES = 32
+# The rest of an M7's cache goes to the stack, to tensors in passing, and to sets that overflow.
+_UNCONTESTED = 0.88
 # With no cache, and past this size in a large one, more unrolling buys too little for its flash.
 _UNCACHED_LOOP_BYTES, _LONGEST_LOOP_BYTES = 1024, 1600
 
@@ -55,17 +57,20 @@ def waits(effort: Effort, target: Target) -> tuple[float, Cached, Cached]:
         return evicted_shares(nbytes, constant_bytes, target)[0]
 
     def through_data(nbytes: float) -> float:
-        return evicted_shares(code_bytes, nbytes + arena_bytes, target)[1]
+        return evicted_shares(code_bytes, nbytes, target)[1]
 
     stalls = code_reloads = data_reloads = 0.0
     for each in effort.code:
         missed, lost = _missed_bytes(each, through_code(each.held_bytes))
         stalls, code_reloads = stalls + missed * code_miss, code_reloads + lost * code_miss
     for each in effort.constants:
-        missed, lost = _missed_bytes(each, through_data(each.held_bytes))
+        # What is read again at once has had only a little of the arena pass it by.
+        beside = min(arena_bytes, _largest_pass(effort.arena)) if each.warm else arena_bytes
+        missed, lost = _missed_bytes(each, through_data(each.held_bytes + beside))
         stalls, data_reloads = stalls + missed * constant_miss, data_reloads + lost * constant_miss
+    passing_bytes = min((each.held_bytes for each in effort.constants), default=0)
     for each in effort.arena if arena_bytes else ():
-        share = evicted_shares(0, each.held_bytes + constant_bytes, target)[1]
+        share = evicted_shares(0, each.held_bytes + passing_bytes, target)[1]
         lines = each.nbytes * each.passes / target.flash_line_bytes
         stalls += lines * share * target.arena_miss_cycles
     kept = constant_bytes + arena_bytes
@@ -80,7 +85,9 @@ def evicted_shares(code_bytes: float, data_bytes: float, target: Target) -> tupl
         return _evicted(code_bytes, target.code_cache_bytes, ways=2), share
     code_cache, data_cache = target.code_cache_bytes, target.data_cache_bytes
     if target.pipeline is Pipeline.M7:
-        return _evicted(code_bytes, code_cache, ways=2), _evicted(data_bytes, data_cache, ways=4)
+        return _replaced_by_chance(code_bytes, code_cache), _replaced_by_chance(
+            data_bytes, data_cache
+        )
     return _overflowing(code_bytes, code_cache), _overflowing(data_bytes, data_cache)
 
 
@@ -96,6 +103,12 @@ def _overflowing(nbytes: float, cache_bytes: int) -> float:
 def _evicted(nbytes: float, cache_bytes: int, ways: int) -> float:
     """A set that is given one line too many loses each of them before it is wanted again."""
     return min(max(nbytes - cache_bytes, 0) * (ways + 1) / max(nbytes, 1), 1)
+
+
+def _replaced_by_chance(nbytes: float, cache_bytes: int) -> float:
+    """This is close to the share m of misses for which m = 1 − exp(−m × nbytes ÷ cache_bytes)."""
+    room = _UNCONTESTED * cache_bytes
+    return 1 - float((room / nbytes) ** 2.2) if nbytes > room else 0
 
 
 def _missed_bytes(traffic: Traffic, evicted: float) -> tuple[float, float]:
@@ -118,6 +131,10 @@ def _cycles_a_byte(target: Target) -> tuple[float, float]:
 def _arena_is_cached(effort: Effort, target: Target) -> bool:
     used = sum(each.held_bytes for each in effort.arena)
     return target.arena_miss_cycles > 0 and used > target.coupled_bytes
+
+
+def _largest_pass(traffic: Sequence[Traffic]) -> float:
+    return max((each.nbytes for each in traffic), default=0)
 
 
 def _largest(traffic: Sequence[Traffic]) -> float:

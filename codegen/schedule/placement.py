@@ -3,6 +3,8 @@
 An output that overwrites its input starts below it, so a chain of them drifts down and would need
 more and more room. Sliding a live tensor back up costs under a cycle a byte, and with slides the
 live set always fits. A beam search finds the placement that slides the least.
+
+Where only the arena's start is tightly coupled, each byte of scratch beyond it counts as a slide.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,6 +38,8 @@ class Demand(NamedTuple):
     """The size of each buffer that it fills."""
     overlap: Overlap | None
     survivors: frozenset[int]
+    coupled_bytes: int
+    """How much of the arena's start is faster than the rest, or 0."""
 
 
 class Placed(NamedTuple):
@@ -45,7 +49,7 @@ class Placed(NamedTuple):
 
 
 class _Path(NamedTuple):
-    slid_bytes: int
+    burden: int
     layout: Layout
     placed: Placed
     previous: "_Path | None"
@@ -62,16 +66,16 @@ def place(inputs: Mapping[int, int], demands: Sequence[Demand], arena_bytes: int
         paths = [
             p for path in beam for p in _continued(path, path.layout, demand, sizes, arena_bytes)
         ]
-        if all(path.slid_bytes > beam[0].slid_bytes for path in paths):
+        if all(path.burden > beam[0].burden for path in paths):
             for path in beam:
                 for moved in _compactions(path.layout, demand, sizes, arena_bytes):
                     paths += _continued(path, moved, demand, sizes, arena_bytes)
         distinct: dict[frozenset[tuple[int, int]], _Path] = {}
-        for path in sorted(paths, key=lambda path: path.slid_bytes):
+        for path in sorted(paths, key=lambda path: path.burden):
             distinct.setdefault(frozenset(path.layout.items()), path)
         beam = sorted(
             distinct.values(),
-            key=lambda path: (path.slid_bytes, -_widest_gap(path.layout, sizes, arena_bytes)),
+            key=lambda path: (path.burden, -_widest_gap(path.layout, sizes, arena_bytes)),
         )[:_BEAM_WIDTH]
     result: list[Placed] = []
     last: _Path | None = beam[0]
@@ -96,7 +100,7 @@ def _continued(
 ) -> Iterator[_Path]:
     """The ways to run one more stage, once the live tensors have slid to `moved`."""
     slides = _slides(path.layout, moved, sizes)
-    slid_bytes = path.slid_bytes + sum(slide.nbytes for slide in slides)
+    burden = path.burden + sum(slide.nbytes for slide in slides)
     overlapping = demand.overlap.output if demand.overlap else None
     buffers = sorted(demand.new, key=lambda index: (index == overlapping, index))
     seen = set()
@@ -107,7 +111,14 @@ def _continued(
             ) not in seen:
                 seen.add(places)
                 layout = {index: at for index, at in offsets.items() if index in demand.survivors}
-                yield _Path(slid_bytes, layout, Placed(slides, offsets), path)
+                yield _Path(
+                    burden + _strayed(offsets, demand), layout, Placed(slides, offsets), path
+                )
+
+
+def _strayed(offsets: Layout, demand: Demand) -> int:
+    size = demand.new.get(TEMPORARY, 0) if demand.coupled_bytes else 0
+    return size and min(max(offsets[TEMPORARY] + size - demand.coupled_bytes, 0), size)
 
 
 def _placements(

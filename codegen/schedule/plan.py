@@ -263,7 +263,8 @@ def _demand(space: Space, choice: Choice) -> Demand:
     new = {index: space.nbytes(index) for index in choice.stage.outputs}
     if temporary := choice.stage.block_bytes + choice.scratch_bytes:
         new[TEMPORARY] = temporary
-    return Demand(new, choice.overlap, space.live[choice.stage.last + 1])
+    coupled_bytes = space.target.coupled_bytes * bool(space.target.arena_miss_cycles)
+    return Demand(new, choice.overlap, space.live[choice.stage.last + 1], coupled_bytes)
 
 
 def _pinned(space: Space, config: Config, path: Path) -> Config:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from dse.compiling.chip import Chip, Hardware, choose_chip, stored_board
 from dse.compiling.clock import SLOWEST, Clock, slowest_clock
 from dse.compiling.deadline import check_deadline
 from dse.compiling.room import MEMORIES, explain_limit, limits_on, usual_room, whole_room
+from dse.compiling.thrift import thrifty, what_more_buys
 from dse.energy import Power
 from dse.errors import InputError, NoResultError
 from dse.limits import Limits, wanted_headroom
@@ -27,7 +29,9 @@ class Planned:
     chip: Chip
     limits: Limits  # all that held: those asked for, or stored, and the board's
     plan: codegen.Plan
-    fastest: codegen.Plan  # within the limits; only a deadline makes `plan` another
+    fastest: (
+        codegen.Plan
+    )  # within the limits; a deadline, or sparing the flash, makes `plan` another
     stored: ConfigFile
     remarks: tuple[str, ...]
 
@@ -93,17 +97,27 @@ def plan_model(
         limits = limits_on(chip.board, knobs.arena_region, given)
     explained = _explain_limits(chip, knobs.arena_region, given)
     remarks += tuple(words for memory, words in explained.items() if getattr(given, memory))
-    try:
-        plan = fastest = codegen.plan(
-            graph, knobs, limits.sram, limits.flash, target=chip.target, resolution=resolution
+
+    def plan_within(flash: int | None) -> codegen.Plan:
+        return codegen.plan(
+            graph, knobs, limits.sram, flash, target=chip.target, resolution=resolution
         )
+
+    try:
+        plan = fastest = plan_within(limits.flash)
     except codegen.NoFitError as error:
         why = explained.get("sram" if error.least_sram_bytes else "flash")
         raise NoResultError(f"{error}\n{why}" if why else str(error)) from None
     check_deadline(fastest, chip, limits)
+    in_time = limits.within_period(knobs.input.period)
+    if chip.board and not given.flash:
+        leaner, flash = thrifty(fastest, chip.board, plan_within)
+        if chip.latency_ms(leaner.cycles) <= _allowed_ms(chip, in_time):
+            plan, in_time = leaner, in_time.tightened(None, flash)
     if asked.latency and not (asked.sram or asked.flash or clock == SLOWEST):
-        in_time = limits.within_period(knobs.input.period)
-        plan = _smallest_in_time(graph, knobs, chip, in_time) or fastest
+        plan = _smallest_in_time(graph, knobs, chip, in_time) or plan
+    elif plan.cycles > fastest.cycles:
+        remarks += (what_more_buys(plan, fastest, chip),)
     if floats := plan.graph.float_operators:
         remarks += (
             f"This build computes in float32, in operators {', '.join(map(str, floats))}, which "
@@ -140,11 +154,16 @@ def _explain_limits(chip: Chip, region: str | None, given: Limits) -> dict[str, 
     return {memory: reason for memory, reason in reasons.items() if reason}
 
 
+def _allowed_ms(chip: Chip, limits: Limits) -> float:
+    """The deadline, less the prediction's error."""
+    return (limits.latency or inf) * 1000 / (1 + wanted_headroom("predicted", chip.rough))
+
+
 def _smallest_in_time(
     graph: codegen.Graph, knobs: Config, chip: Chip, limits: Limits
 ) -> codegen.Plan | None:
     """Returns None if no build leaves the prediction's error as headroom."""
-    allowed_ms = (limits.latency or 0) * 1000 / (1 + wanted_headroom("predicted", chip.rough))
+    allowed_ms = _allowed_ms(chip, limits)
     for point in codegen.front(graph, knobs, target=chip.target):
         if chip.latency_ms(point.cycles) > allowed_ms:
             continue

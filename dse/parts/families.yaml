@@ -26,7 +26,7 @@ families:
     wait_states: [24, 48, 64]
     timing: {flash_line: 8}
     sources: [modm, RM0444 section 3.3.1]
-    assumed: No cache.
+    evidence: nucleo-g0b1re
   - lines: [L0]
     clock: 32MHz
     wait_states: [16, 32]

@@ -41,7 +41,9 @@ _FAULT_STATUS_BITS = {
 DEAD_COUNTER = "the cycle counter is dead: it counted 0 cycles"
 ARENA_OVERRUN = "it wrote outside its arena: the guard bytes changed"
 STATE_LOST = "the board was restarted in the middle of the sequence, and lost its state"
-STACK_OVERRUN = "it overran the 2 kB stack that the test firmware gives a model"
+STACK_OVERRUN = (
+    "it overran the stack that the test firmware gives a model: what is left, up to 2 kB"
+)
 
 
 class Mode(IntEnum):
@@ -158,7 +160,7 @@ class Session:
         timed = [self.run(job, first, Mode.TIMED, most_steps=steps) for _ in range(repeats)]
         instructions, reserved_stack_bytes = self._device.last_run()
         profiled = self.run(job, first, Mode.PROFILED, most_steps=1) if job.traced else None
-        layer_cycles = profiled.numbers("q") if profiled else ()
+        layer_cycles = profiled.numbers("I") if profiled else ()
         cycles = [run.cycles for run in timed]
         if min(cycles) == 0:
             raise BoardFault(DEAD_COUNTER)
@@ -174,7 +176,7 @@ class Session:
             cycles=statistics.median_low(cycles),
             cycles_spread=max(cycles) - min(cycles),
             instructions=instructions,
-            layer_cycles=tuple(max(0, count) for count in layer_cycles),
+            layer_cycles=tuple(map(_unwrapped, layer_cycles)),
             stack_bytes=stack_bytes,
             sram_bytes=static_bytes + self.state_bytes + stack_bytes,
             results=_results(traced, checked),
@@ -227,6 +229,11 @@ def _results(traced: list[Run], checked: list[Run]) -> tuple[StimulusResult, ...
     return tuple(
         StimulusResult(tensors, *run.outputs()) for tensors, run in zip(sums, checked, strict=True)
     )
+
+
+def _unwrapped(count: int) -> int:
+    """A layer that does nothing may count a little below zero, once the hooks are taken off."""
+    return count if count < 2**32 - TICK_CYCLES else 0
 
 
 def _aligned(size_bytes: int) -> int:

@@ -10,6 +10,7 @@ from dse_base.yaml_file import read_yaml
 
 REGISTERS = read_yaml(Path(__file__).with_name("registers.yaml"))
 PARTS = {
+    "nucleo-g0b1re": ("stm32g0-b1_c1", "stm32g0b1ret6"),
     "nucleo-f446re": ("stm32f4-46", "stm32f446ret6"),
     "nucleo-l4r5zi": ("stm32l4-r5_r7_r9", "stm32l4r5zit6"),
     "disco-f746ng": ("stm32f7-45_46_50_56", "stm32f746ngh6"),

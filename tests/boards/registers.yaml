@@ -1,6 +1,23 @@
 # Register facts from sources that we did not write. A register is [address, {field: bits}], where
 # bits is one bit's position, or [position, width], or [position] if the source gives no width.
 
+# ST's stm32g0b1xx.h, and for FLASH_ACR's fields Zephyr's header for the G0.
+nucleo-g0b1re:
+  RCC_CR: [0x40021000, {PLLON: 24, PLLRDY: 25}]
+  RCC_CFGR: [0x40021008, {SW: [0, 3], SWS: [3, 3]}]
+  RCC_PLLCFGR: [0x4002100C, {PLLSRC: [0, 2], PLLM: [4, 3], PLLN: [8, 7], PLLREN: 28, PLLR: [29, 3]}]
+  RCC_IOPENR: [0x40021034, {GPIOAEN: 0, GPIOFEN: 5}]
+  RCC_APBENR1: [0x4002103C, {TIM2EN: 0, USART2EN: 17, USART3EN: 18, LPUART1EN: 20, DBGEN: 27}]
+  RCC_APBENR2: [0x40021040, {USART1EN: 14}]
+  FLASH_ACR: [0x40022000, {LATENCY: [0, 3], PRFTEN: 8, ICEN: 9}]
+  DBGMCU_IDCODE: [0x40015800, {}]
+  GPIOA: [0x50000000, {}]
+  TIM2: [0x40000000, {}]
+  USART1: [0x40013800, {}]
+  USART2: [0x40004400, {}]
+  USART3: [0x40004800, {}]
+  LPUART1: [0x40008000, {}]
+
 # ST's STM32F446x.svd, as cmsis-svd 0.4 ships it.
 nucleo-f446re:
   RCC_CR: [0x40023800, {PLLON: 24, PLLRDY: 25}]

@@ -9,7 +9,9 @@ import boards
 from tests.boards.chips import PARTS, REGISTERS, device
 
 # The frequencies, in MHz, are within those of ST's LL drivers, and for the H743 of libopencm3.
+# The G0's input is Zephyr's, and its other ranges are from memory of the reference manual.
 PLL_RANGES = {
+    "nucleo-g0b1re": {"input": (2.66, 16), "vco": (96, 344), "m": (1, 8), "n": (8, 86)},
     "nucleo-f446re": {"input": (0.95, 2.1), "vco": (100, 432), "m": (2, 63), "n": (50, 432)},
     "disco-f746ng": {"input": (0.95, 2.1), "vco": (100, 432), "m": (2, 63), "n": (50, 432)},
     "nucleo-l4r5zi": {"input": (4, 8), "vco": (64, 344), "m": (1, 8), "n": (8, 86)},
@@ -19,6 +21,7 @@ PLL_RANGES = {
 }
 # The top clock, its wait states, and the most that AHB, APB1 and APB2 take.
 TOP_SPEEDS = {
+    "nucleo-g0b1re": (64, 2, (64, 64, 64)),
     "nucleo-f446re": (180, 5, (180, 45, 90)),
     "disco-f746ng": (216, 7, (216, 54, 108)),
     "nucleo-l4r5zi": (120, 5, (120, 120, 120)),
@@ -28,6 +31,7 @@ TOP_SPEEDS = {
 }
 # The row of modm-devices' wait-state table: the supply on an F4 or F7, else the core's voltage.
 MILLIVOLTS = {
+    "nucleo-g0b1re": "1200",
     "nucleo-l4r5zi": "1200",
     "nucleo-h743zi": "1150",
     "nucleo-u575zi": "1200",
@@ -79,20 +83,24 @@ def test_the_addresses_in_board_yaml(board):
     }
     assert facts.device_id.address == known["DBGMCU_IDCODE"][0]
     assert facts.gpio.address == known["GPIOA"][0]
-    assert [enables[f"GPIO{port}EN"][1:] for port in "AG"] == [
-        (facts.gpio.enable, 0),
-        (facts.gpio.enable, 6),
-    ]
+    ports = {name[4]: place[1:] for name, place in enables.items() if name.startswith("GPIO")}
+    assert len(ports) == 2
+    assert ports == {port: (facts.gpio.enable, ord(port) - ord("A")) for port in ports}
+    if timer := facts.timer:
+        assert (timer.address, timer.enable, timer.bit) == (
+            known["TIM2"][0],
+            *enables["TIM2EN"][1:],
+        )
     for name, uart in facts.uarts.items():
         register, address, bit = enables[f"{name}EN"]
         assert (uart.address, uart.enable, uart.bit) == (known[name][0], address, bit)
-        assert uart.bus.upper() in register
+        assert uart.bus.upper() in register or register.startswith("RCC_APBENR")  # a G0 has one bus
 
 
 def test_the_core_and_the_memories(board):
     chip = device(board.name)
     core = chip.get_driver("core")
-    assert (board.core, board.facts.fpu) == (core["type"], core["fpu"])
+    assert (board.core, board.facts.fpu) == (core["type"], core.get("fpu"))
     assert f"DIE{board.facts.device_id.value:X}" == chip.properties["die"]
     memories = [(int(memory["start"], 16), int(memory["size"])) for memory in core["memory"]]
     if board.name == "nucleo-l4r5zi":  # SRAM2 is listed at its other address only.
@@ -124,7 +132,7 @@ def test_every_clock_within_reach_keeps_to_the_chips_ranges(board):
         with suppress(boards.BoardError):
             reached[megahertz] = board.clock_settings(megahertz * 10**6)
     assert max(reached) == top == board.clock_hz / 1e6
-    assert {16, 48, 64, 80, 100} <= reached.keys()
+    assert {usual for usual in (16, 48, 64, 80, 100) if usual <= top} <= reached.keys()
     assert reached[top].flash_wait_states == top_wait_states
     for megahertz, settings in reached.items():
         pll_input = board.facts.clock_tree.oscillator / 1e6 / settings.pll_m

@@ -45,7 +45,7 @@ def test_its_memories_port_pins_and_clock_reach_the_firmware(mine):
     edit(mine, "clock: 180MHz", "clock: 84 MHz")
     board = boards.load(mine / "board.yaml")
     assert board.fingerprint != before
-    assert board.max_sram_bytes() == 90 * 1024
+    assert board.max_sram_bytes() == 94 * 1024
     macros = dict(re.findall(r"#define (\w+) (\d+)u", board.facts_header(board.clock_hz)))
     wanted = {"CLOCK_HZ": 84_000_000, "SERIAL_ADDRESS": 0x40011000, "SERIAL_BUS_DIVIDER": 1}
     wanted |= {"SERIAL_TX_PORT": 1, "SERIAL_TX_PIN": 6, "SERIAL_RX_PIN": 10, "FLASH_WAIT_STATES": 2}

@@ -18,7 +18,7 @@ from tests.codegen.state import models as stepping
 from tests.codegen.state import test_frames
 
 WIDTHS = [8, 12, 16, 24, 32, 40, 48, 64, 72, 96, 128, 144, 256]
-LEAN = ["planes-shared", "2x4-shared-2k", "2x4-shared-16k"]
+LEAN = ["planes-shared", "2x4-shared-2k", "2x4-shared-16k", "taps", "1x8-quads"]
 WINDOW_MODELS = [test_frames.separable, test_frames.keras_1d, test_frames.causal]
 
 
@@ -47,6 +47,16 @@ def trained_shapes(seed, activations="int8"):
         x = net.mean(x) if rng.random() < 0.5 else net.average_pool(x, x.shape[1:3])
         x = net.fully_connected(net.reshape(x, (1, -1)), pick(rng, [2, 10, 12, 64, 128]))
         x = net.softmax(x) if rng.random() < 0.5 else net.fully_connected(x, 4)
+    return net.build(x)
+
+
+def deep_windows(seed):
+    """Layers that Winograd's kernels take, which the planner then chooses."""
+    rng, net = np.random.default_rng(seed), Network(seed)
+    x = net.input((1, *rng.integers(4, 26, 2).tolist(), pick(rng, WIDTHS[:4])))
+    for _ in range(2):
+        kernel = pick(rng, [3, 3, 3, (3, 1), 5])
+        x = net.conv(x, pick(rng, WIDTHS[:4]), kernel, activation=pick(rng, ["relu", "none"]))
     return net.build(x)
 
 
@@ -84,6 +94,7 @@ MODELS = {
     "int16 blocks": int16_blocks,
     "int16 trained": lambda seed: trained_shapes(seed, "int16"),
     "long": long_stage,
+    "windows": deep_windows,
     "sound": lambda seed: sound.product(seed)[0],
 }
 
@@ -98,7 +109,7 @@ def seeded_plan(kind: str, seed: int, core: str, opt_level: str) -> codegen.Plan
     config = {"input": {"delivery": "frames"}} if kind == "frames" else {}
     config = {"input": sound.product(seed)[1]} if kind == "sound" else config
     if kind not in ("state", "frames", "sound") and rng.random() < (
-        0.8 if kind != "trained" else 0.6
+        0.6 if kind in ("trained", "windows") else 0.8
     ):
         for delivery in ("rows", "whole")[int(rng.random() < 0.85) :]:
             try:
@@ -116,7 +127,7 @@ def seeded_plan(kind: str, seed: int, core: str, opt_level: str) -> codegen.Plan
 
 # A round builds each kind so many times, on cores that take the same code.
 COUNTS = {"operators": len(operator_cases.CASES), "state": len(stepping.CASES), "frames": 3}
-COUNTS |= {"blocks": 20, "trained": 20, "mixed": 4, "long": 2, "sound": 10}
+COUNTS |= {"blocks": 20, "trained": 20, "mixed": 4, "long": 2, "windows": 6, "sound": 10}
 COUNTS |= {"int16": 2, "int16 blocks": 8, "int16 trained": 3}
 ALIKE = [("m4f", "m33f", "m7f"), ("m0", "m0+"), ("m3",), ("m4", "m33", "m7"), ("m7fd",)]
 LEVELS = ["O2", "Os", "O2", "O3"]

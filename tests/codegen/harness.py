@@ -14,6 +14,7 @@ from unicorn import arm_const
 import codegen
 from dse.stepping import Feeding, Stepper
 from dse_base.seeded_inputs import Seeded
+from dse_base.target import Target
 from tests.tools import need
 
 HERE = Path(__file__).parent
@@ -23,6 +24,11 @@ GCC_M4 = ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb"]
 CLANG_M4 = ["clang", "--target=thumbv7em-none-eabi", "-mcpu=cortex-m4", "-ffreestanding"]
 SOFT, HARD = ["-mfloat-abi=soft"], ["-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 FLASH, RAM, REGION = 0x0800_0000, 0x2000_0000, 16 << 20
+M4 = Target()
+M0 = Target(
+    instruction_set="thumb", pipeline="m0", fpu="none",
+    code_miss_cycles=2, constant_miss_cycles=2, code_cache_bytes=0, data_cache_bytes=0,
+)  # fmt: skip
 GUARD, STACK_TOP = 4096, RAM + REGION
 
 
@@ -119,6 +125,14 @@ class CortexM4:
         return bytes(self.cpu.mem_read(results, length))
 
 
+class CortexM0(CortexM4):
+    """The assembler holds the code to Armv6-M. The ruler and Renode check its alignment."""
+
+    def __init__(self, plan, folder, edit=None, compiler=GCC_M4, flags=("-O2",)):
+        triple = ["--target=thumbv6m-none-eabi"] * (compiler is CLANG_M4)
+        super().__init__(plan, folder, edit, [*compiler, *triple], ["-mcpu=cortex-m0plus", *flags])
+
+
 def differences(model, plan, program, inputs):
     """The names of the tensors that differ from the oracle's, in execution order.
 
@@ -143,10 +157,19 @@ def differences(model, plan, program, inputs):
     return wrong + ["outputs"] * (reply[4 * len(sums) :] != outputs)
 
 
-def assert_exact(model, config=None, target=Host, inputs=None, max_sram=None, **options):
+def chip_for(variant):
+    """Returns a Target that is offered the variant, and what runs its code."""
+    return (
+        (M4, CortexM4) if M4.instruction_set in variant.kernel.instruction_sets else (M0, CortexM0)
+    )
+
+
+def assert_exact(model, config=None, target=Host, inputs=None, max_sram=None, chip=M4, **options):
     """`inputs` is a list of input sets; by default one of seeded noise and both extremes."""
     graph = codegen.load(model)
-    plan = codegen.plan(graph, codegen.Config.from_dict(config or {}), max_sram=max_sram)
+    plan = codegen.plan(
+        graph, codegen.Config.from_dict(config or {}), max_sram=max_sram, target=chip
+    )
     if inputs is None and plan.state_bytes:
         inputs = [varied_steps(plan)]
     elif inputs is None:

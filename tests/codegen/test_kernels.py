@@ -6,6 +6,7 @@ import pytest
 import codegen
 from codegen.dtype import DType
 from codegen.kernels import VARIANTS
+from codegen.kernels.dense.winograd.form import Side
 from codegen.operators.binary import Add, Mul
 from codegen.operators.convolution import Conv
 from codegen.operators.pool import Pool
@@ -21,6 +22,7 @@ from tests.codegen.harness import (
     CortexM4,
     Host,
     assert_exact,
+    chip_for,
     random_inputs,
     require,
 )
@@ -46,12 +48,22 @@ CONV_VARIANTS = [pytest.param(name, marks=marks) for name, marks in names_of(Con
 
 
 def is_depthwise(variant):
-    return variant.startswith(("row", "planes"))
+    return variant.startswith(("row", "planes", "taps"))
+
+
+def chip_of(name):
+    """The Target and the runner for a variant's name."""
+    return chip_for(next(v for each in VARIANTS.values() for v in each if v.name == name))
+
+
+def assert_pinned_is_exact(model, variant, **options):
+    chip, runner = chip_of(variant)
+    return assert_exact(model, pinned(model, variant), runner, chip=chip, **options)
 
 
 def pinned(model, variant):
     """Wherever it applies, which must be somewhere."""
-    kernels = codegen.knobs(codegen.load(model)).kernels
+    kernels = codegen.knobs(codegen.load(model), target=chip_of(variant)[0]).kernels
     chosen = {index: variant for index, names in kernels.items() if variant in names}
     assert chosen
     return {"kernels": chosen}
@@ -98,8 +110,8 @@ def random_shapes(seed, operator, variant):
 )
 def test_variant_is_exact_on_random_shapes(operator, variant, seed):
     model = random_shapes(seed, operator, variant)
-    assert_exact(model, pinned(model, variant), CortexM4)
-    assert_exact(model, pinned(model, variant), CortexM4, flags=["-O1", "-DMODEL_PLAIN_C"])
+    assert_pinned_is_exact(model, variant)
+    assert_pinned_is_exact(model, variant, flags=["-O1", "-DMODEL_PLAIN_C"])
 
 
 def filters_of(variant, net, x, **layer):
@@ -127,7 +139,8 @@ def test_ties_and_multipliers_of_one_and_more(variant):
         [0.5] * 8,
         [2.0] * 8,
     ]
-    if "shared" in variant:  # which are offered only where every channel shifts right
+    if "shared" in variant or variant in ("1x8-quads", "1x8-quads-staged", "taps"):
+        # These are offered only where every channel shifts right.
         scale_sets = [scales for scales in scale_sets if max(scales) < 0.5]
     outputs = [
         filters_of(variant, net, x, weights=unit, weight_scale=3 * scales, bias=np.arange(-12, 12),
@@ -137,9 +150,8 @@ def test_ties_and_multipliers_of_one_and_more(variant):
     ]  # fmt: skip
     model = net.build(*outputs)
     inputs = [[np.repeat(EVERY_BYTE, 24).reshape(x.shape)]]
-    config = pinned(model, variant)
-    assert len(config["kernels"]) == len(outputs)
-    assert_exact(model, config, CortexM4, inputs)
+    assert len(pinned(model, variant)["kernels"]) == len(outputs)
+    assert_pinned_is_exact(model, variant, inputs=inputs)
 
 
 @pytest.mark.sweep(every=10)
@@ -155,21 +167,32 @@ def test_extreme_weights_and_inputs(variant):
             scaling = {"weight_scale": 1 / (255 * taps)}
             outputs.append(filters_of(variant, net, x, weights=weights, scale=x.scale, **scaling))
     model = net.build(*outputs)
-    assert_exact(model, pinned(model, variant), CortexM4)
+    assert_pinned_is_exact(model, variant)
 
 
 @pytest.mark.sweep(every=2)
 @pytest.mark.parametrize(
-    "variant", ["4x2", "4x2-held", "2x4", "1x8", "1x6-direct", "2x4-staged-2k", "2x4-shared-2k"]
+    "variant",
+    [
+        "4x2",
+        "4x2-held",
+        "2x4",
+        "1x8",
+        "1x6-direct",
+        "2x4-staged-2k",
+        "2x4-shared-2k",
+        "1x8-quads",
+        "1x8-quads-sums",
+    ],
 )
 def test_int4_weights_stay_packed_and_exact_at_their_extremes(variant):
     net = Network(0)
     x = net.input((1, 3, 9, 92), zero_point=127)
     layers = [{"weights": -8, "weight_scale": 1e-3}, {"weights": 7, "weight_scale": 1e-3}, {}]
     model = net.build(*(net.conv(x, 64, weight_type="int4", **layer) for layer in layers))
-    plan, _ = assert_exact(model, pinned(model, variant), CortexM4)
-    if variant == "1x8":
-        assert_exact(model, pinned(model, variant), CortexM4, flags=["-O1", "-DMODEL_PLAIN_C"])
+    plan, _ = assert_pinned_is_exact(model, variant)
+    if variant in ("1x8", "1x8-quads"):
+        assert_pinned_is_exact(model, variant, flags=["-O1", "-DMODEL_PLAIN_C"])
     for step in plan.stages:
         assert 4 * step.choice.kernels[0].constants().size <= 64 * (92 // 2 + 17)
 
@@ -190,17 +213,32 @@ def test_planes_work_in_bands_in_place_and_keep_int4_packed(variant):
     assert seven.kernels[0].constant_bytes <= 8 * (25 + 16)
 
 
-def test_winograd_works_in_place_in_patches_and_in_streams():
+@pytest.mark.parametrize("variant", ["winograd-16k", "winograd4-24k"])
+def test_winograd_works_in_place_in_patches_and_in_streams(variant):
     net = Network(0)
     x = net.input((1, 31, 21, 8))
     for kernel in (3, (4, 3), 3, 3, 3):
         x = net.conv(x, 8, kernel, activation="relu")
     model = net.build(x)
-    config = pinned(model, "winograd-16k") | {"n_patches": 3, "split_index": 2, "streams": [[3, 4]]}
+    config = pinned(model, variant) | {"n_patches": 3, "split_index": 2, "streams": [[3, 4]]}
     plan, program = assert_exact(model, config, CortexM4, [random_inputs(codegen.load(model), 0)])
     assert [step.mode for step in plan.stages] == ["patches", "whole", "rows"]
     assert plan.stages[1].choice.overlap
     assert program.stack_bytes <= plan.stack_bytes
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_wide_transform_holds_the_inputs_that_stretch_it_most(signed):
+    """Each channel is black or white by the signs of one point's row of the transform."""
+    net, signs = Network(0), np.sign(Side(3, 4).transform.inputs)
+    x = net.input((1, 6, 6, 72), zero_point=-128)
+    layers = [{"weights": weights, "weight_scale": 1e-6} for weights in (127, -128)] + [{}]
+    model = net.build(*(net.conv(x, 8, 3, padding="valid", **each) for each in layers))
+    patterns = np.einsum("py,qx->yxpq", signs, signs).reshape(1, 6, 6, 36)
+    inputs = np.where(np.concatenate([patterns, -patterns], -1) > 0, 127, -128).astype(np.int8)
+    config = pinned(model, "winograd4-56k") | {"input": {"type": "int8" if signed else "uint8"}}
+    assert len(config["kernels"]) == len(layers)
+    assert_exact(model, config, CortexM4, [[inputs], [np.roll(inputs, 2, -1)]])
 
 
 def test_a_range_that_cannot_be_proved_keeps_the_portable_kernel():

@@ -79,11 +79,11 @@ def test_a_huge_input_is_refused_before_any_schedule_is_weighed(monkeypatch):
         codegen.plan(graph, max_sram=256_000)
 
 
-def test_only_a_build_that_counts_on_assembly_warns_of_its_absence():
+def test_a_build_warns_only_of_the_assembly_that_it_counts_on():
     graph = codegen.load(builds.long_stage(0))
-    for core, warns in (("m0+", False), ("m3", False), ("m4", True)):
+    for core, needs_dsp in (("m0+", False), ("m3", False), ("m4", True)):
         schedule = codegen.generate(codegen.plan(graph, target=CORES[core].target))["model.c"]
-        assert ("#warning" in schedule) == warns
+        assert ('#warning "No DSP' in schedule) == needs_dsp
 
 
 def test_a_stream_may_cross_the_255th_layer():

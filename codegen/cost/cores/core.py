@@ -13,6 +13,7 @@ AT_ONCE: Latencies = 0, 0, 0, 0, 0
 class PricedCore:
     aligns_wide: ClassVar[bool] = False
     merges_runs: ClassVar[bool] = False
+    stalls_on_steps: ClassVar[bool] = False
     taken_cycles: ClassVar[float]
     """What a loop's branch takes, each time but the last."""
     leaving_cycles: ClassVar[float]

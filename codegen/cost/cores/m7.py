@@ -1,6 +1,6 @@
 """The Cortex-M7: two instructions a cycle, if they need different units and not each other."""
 
-from codegen.asm.flow import Flow
+from codegen.asm.flow import Flow, Kind, Role
 from codegen.cost.cores.core import Latencies, PricedCore
 from dse_base.instruction_sets import Unit
 
@@ -54,6 +54,10 @@ class CortexM7(PricedCore):
             ready = max(self._operands_ready(addressed), self._stores_done - _STORE_BUFFER_CYCLES)
         else:
             ready = 0 if flow.unit is Unit.IF_THEN else self._operands_ready(flow)
+        if any(role is Role.SHIFTER for _, role in flow.reads):
+            # Its other operand cannot come from the last cycle's load either.
+            made = (self._produced.get(operand) for operand, _ in flow.reads)
+            ready = max([ready, *(each[0] + 2 for each in made if each and each[1] is _WORD_LOAD)])
         if ready <= self.now and self._unpaired and _pairs(self._unpaired, flow):
             return self.now
         return max(self.now + 1, ready)
@@ -61,9 +65,9 @@ class CortexM7(PricedCore):
     def _latencies(self, flow: Flow, leads: bool) -> Latencies:
         if flow.unit in (Unit.LOAD, Unit.LOAD_MANY):
             return _NARROW_LOAD if flow.words < 1 else _WORD_LOAD
-        if flow.unit is Unit.MULTIPLY:
+        if flow.unit is Unit.MULTIPLY or flow.kind is Kind.SATURATION:
             return _PRODUCT
-        early = leads and flow.unit is Unit.ALU and not flow.shifts
+        early = leads and flow.kind in (Kind.SUM, Kind.SHIFT) and not flow.shifts
         produced = (self._produced.get(operand) for operand, _ in flow.reads)
         if early and all(each is None or each[0] + each[1][1] <= self.now for each in produced):
             return _EARLY_ALU
@@ -79,7 +83,7 @@ def _pairs(first: Flow, second: Flow) -> bool:
         if first.bank is None or second.bank is None:
             return False
         return first.bank[0] == second.bank[0] and first.bank[1] != second.bank[1]
-    if second.shifts and (first.shifts or first.unit is Unit.DSP):
+    if second.shifts and (first.shifts or first.unit is Unit.DSP or first.kind is Kind.SHIFT):
         return False
     if first.unit is second.unit:
         return first.unit is Unit.ALU

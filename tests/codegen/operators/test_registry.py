@@ -10,9 +10,8 @@ from codegen.operators import sound
 from codegen.operators.loop import Loop
 from codegen.operators.ring import Append
 from codegen.passes import prepare
-from dse_base.target import Target
 from tests import operator_cases
-from tests.codegen.harness import CortexM4, assert_exact
+from tests.codegen.harness import assert_exact, chip_for
 from tests.codegen.state import models as stepping
 
 SEEDS = range(6)
@@ -45,6 +44,7 @@ def types_of(layer):
 
 def served(variant, seed):
     """Each case with layers that the variant's kernel can run, and those layers."""
+    chip, _ = chip_for(variant)
     twins = {
         operator: twin
         for operator, others in VARIANTS.items()
@@ -53,9 +53,7 @@ def served(variant, seed):
     }
     for name in (*operator_cases.CASES, *stepping.CASES):
         case, layers = seeded(name, seed)
-        layers = [
-            x for x in layers if type(x.op) in twins and twins[type(x.op)].serves(x, Target())
-        ]
+        layers = [x for x in layers if type(x.op) in twins and twins[type(x.op)].serves(x, chip)]
         if layers:
             yield case, layers
 
@@ -74,7 +72,8 @@ def test_a_seeded_case_runs_it_on_every_type(operator, variant):
             pins = {layer.index: variant.name for layer in layers}
             # test_exact.py runs the planner's own choice at seed 0.
             if seed or not pins.items() <= default_kernels(case.model).items():
-                assert_exact(case.model, {"kernels": pins}, CortexM4, case.inputs)
+                chip, runner = chip_for(variant)
+                assert_exact(case.model, {"kernels": pins}, runner, case.inputs, chip=chip)
         if not untried:
             return
     pytest.fail(f"add a case to tests/operator_cases that runs it on {untried}")

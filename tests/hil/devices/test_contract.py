@@ -63,7 +63,7 @@ def test_the_deepest_stack_is_found(bench):
         ("for (;;) {}", "hang: still running at its cycle limit"),
         ("output[96] ^= 1;", "wrote outside its arena"),
         ("output[-289] ^= 1;", "wrote outside its arena"),
-        ("volatile char frame[2008]; frame[0] = 1; frame[1] = 2;", "overran the 2 kB stack"),
+        ("volatile char frame[2008]; frame[0] = 1; frame[1] = 2;", "overran the stack"),
         ("static int8_t runs; output[0] = runs++;", "different outputs"),
         ("nonsense", "does not build: model_layer_1.c"),
     ],

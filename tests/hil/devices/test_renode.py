@@ -32,6 +32,8 @@ def core_hz(name, field):
         vco = 16e6 / (1 + field("RCC_PLL1CFGR", "M", 4)) * (1 + field("RCC_PLL1DIVR", "N", 9))
         return vco / (1 + field("RCC_PLL1DIVR", "R", 7))
     pll = partial(field, "RCC_PLLCFGR")
+    if name == "nucleo-g0b1re":
+        return 16e6 / (1 + pll("PLLM", 3)) * pll("PLLN", 7) / (1 + pll("PLLR", 3))
     if name == "nucleo-l4r5zi":
         return 16e6 / (1 + pll("PLLM", 4)) * pll("PLLN", 7) / (2 + 2 * pll("PLLR", 2))
     return 16e6 / pll("PLLM", 6) * pll("PLLN", 9) / (2 + 2 * pll("PLLP", 2))
@@ -89,7 +91,7 @@ def test_the_image_sets_its_clock_and_runs_from_each_sram(renode, name):
     board = boards.load(name)
     bench = renode if board == renode.target.board else hil.Bench(target(name))
     try:
-        for clock_hz in (board.clock_hz, 80_000_000):
+        for clock_hz in (board.clock_hz, 80_000_000 if board.clock_hz > 80e6 else 48_000_000):
             assert_exact(toy_job(), bench.run(toy_job(), target(name, clock_hz)))
             assert core_hz(name, field) == clock_hz
             assert (
@@ -98,7 +100,8 @@ def test_the_image_sets_its_clock_and_runs_from_each_sram(renode, name):
         if board.facts.supply:
             supply = {"ldo": 0b010, "smps": 0b100}[board.facts.supply]
             assert word_at(machine_of(bench), REGISTERS[name]["PWR_CR3"][0]) == supply
-        assert cycles_of_loops(bench, LOOPS.values()) == LOOP_CYCLES[name]
+        if name in LOOP_CYCLES:  # The M0+ has none of their instructions.
+            assert cycles_of_loops(bench, LOOPS.values()) == LOOP_CYCLES[name]
         for region_name, region in board.regions.items():
             code = f"if ((uintptr_t)output - {region.origin}u >= {region.size}u) __builtin_trap();"
             job = toy_job(code, arena_region=region_name)

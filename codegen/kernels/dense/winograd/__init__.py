@@ -1,7 +1,7 @@
-"""Convolutions by Winograd's F(2, 3), in integers.
+"""Convolutions by Winograd's F(2, 3) and F(4, 3), in integers.
 
-Along an axis, two outputs of three taps take four multiplies in place of six; along both, sixteen
-in place of 36. A longer kernel is cut into pieces of three taps. The weights' transform is
-doubled, so nothing is divided and each axis doubles the sums. Transformed inputs stay within
-±1,020 and weights within ±1,152, and only the final sums need fit a word.
+Along an axis, two outputs of three taps take four multiplies in place of six, and four outputs
+take six in place of twelve. A longer kernel is cut into pieces of three taps. The weights'
+transform is scaled, so nothing is divided: each axis multiplies the sums by 2, or by 24. Inputs and
+weights then still fit 16 bits. Sums may wrap on the way, and only the final ones need fit a word.
 """

@@ -5,14 +5,15 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from codegen.asm import Memory, Routine
-from codegen.cost import Calls, Effort, Traffic, constant_cache_bytes
+from codegen.asm import MAX_OFFSET, Memory, Routine
+from codegen.cost import Calls, Effort, Traffic, constant_cache_bytes, routine_cycles
 from codegen.cost.operations import ALU, BRANCH, CALL, DIVIDE, LOOP, MULTIPLY, STORE
 from codegen.dtype import BYTES
 from codegen.graph import Array, Layer
 from codegen.kernels.convolution.filters import LAYERS_CACHED, filters_of, halves_to_words
-from codegen.kernels.dense.winograd import routines
-from codegen.kernels.dense.winograd.form import FILTERS, TILES, Form, Side
+from codegen.kernels.dense.winograd import small_tiles, wide_tiles
+from codegen.kernels.dense.winograd.form import FILTERS, Form, Side, WideForm
+from codegen.kernels.dense.winograd.products import COPIED_WORDS, copy_routine, products_routine
 from codegen.kernels.kernel import DSP_CORES, Kernel, Order
 from codegen.kernels.registry import register
 from codegen.kernels.requantize.fitting import Proof, cheapest_rounding
@@ -51,13 +52,28 @@ class Winograd(Kernel[Conv]):
         deep = channels % 4 == 0 and min(channels, len(op.weights)) >= _LEAST_CHANNELS
         if not (plain and steady and deep and self.form.points > 1):
             return False
-        fits = self._group_bytes + self.form.pair_bytes <= self.budget
+        fits = self._most_groups(self.form) > 0
         return fits and _proof(self.layer, self.form.spare_bits) is not None
 
     @cached_property
     def form(self) -> Form:
-        source, sides = self.layer.input, (Side(self.op.rows.kernel), Side(self.op.columns.kernel))
-        return Form(*sides, source.channels, source.dtype, self.target)
+        return Form(
+            *self._sides(2), 3, self.layer.input.channels, self.layer.input.dtype, self.target
+        )
+
+    def _sides(self, span: int) -> tuple[Side, Side]:
+        return Side(self.op.rows.kernel, span), Side(self.op.columns.kernel, span)
+
+    @property
+    def transforms(self) -> tuple[Routine, Routine]:
+        """The routines for the inputs and for the outputs."""
+        form, rounding = self.form, self.proof.rounding
+        return small_tiles.inputs_routine(form), small_tiles.outputs_routine(form, rounding)
+
+    @property
+    def leading_words(self) -> list[int]:
+        """What each filter's constants hold before its bias."""
+        return []
 
     @property
     def proof(self) -> Proof:
@@ -71,8 +87,11 @@ class Winograd(Kernel[Conv]):
 
     @cached_property
     def _calls(self) -> list[tuple[int, int]]:
+        return self._calls_of(self.form)
+
+    def _calls_of(self, form: Form) -> list[tuple[int, int]]:
         """How many calls there are with each number of tiles."""
-        work, form = self.work, self.form
+        work = self.work
         heights = [(1, end - first) for first, end in work.bands]
         if work.calls > len(work.bands) * len(work.strips):
             heights = [(work.rows, 1)]
@@ -83,17 +102,15 @@ class Winograd(Kernel[Conv]):
             if rows and end > first
         ]
 
-    @property
-    def _group_bytes(self) -> int:
-        form = self.form
-        offsets = 4 * TILES * (form.pieces * form.points + form.outputs)
-        return form.group_bytes + form.sums_bytes + offsets
+    def _most_groups(self, form: Form) -> int:
+        offsets = 4 * form.tiles * (form.pieces * form.points + form.outputs)
+        return (self.budget - form.pair_bytes) // (form.group_bytes + form.sums_bytes + offsets)
 
     @cached_property
     def groups(self) -> int:
         """The groups of tiles in a strip. Strips are equal, and as few as the budget allows."""
-        needed = -(-max(tiles for _, tiles in self._calls) // TILES)
-        most = (self.budget - self.form.pair_bytes) // self._group_bytes
+        needed = -(-max(tiles for _, tiles in self._calls) // self.form.tiles)
+        most = self._most_groups(self.form)
         return -(-needed // -(-needed // most))
 
     @property
@@ -104,7 +121,7 @@ class Winograd(Kernel[Conv]):
     @cached_property
     def layout(self) -> dict[str, int]:
         """Where each part of the scratch starts, in words; and where the last ends."""
-        form, tiles = self.form, TILES * self.groups
+        form, tiles = self.form, self.form.tiles * self.groups
         sizes = {
             "count": 1,
             "outputs": tiles * form.outputs,
@@ -129,30 +146,34 @@ class Winograd(Kernel[Conv]):
     @property
     def rows_at_once(self) -> int:
         across = -(-self.layer.output.columns // self.form.across.outputs)
-        return self.form.down.outputs * (-(-TILES * self.groups // across) + 1)
+        return self.form.down.outputs * (-(-self.form.tiles * self.groups // across) + 1)
 
     @cached_property
     def routines(self) -> dict[str, Routine]:
-        form, memory = self.form, Memory.SRAM if self.stages else Memory.FLASH
-        return {
-            "inputs": routines.inputs_routine(form),
-            "products": routines.products_routine(form, memory),
-            "outputs": routines.outputs_routine(form, self.proof.rounding),
-        } | ({"copy": routines.copy_routine(self.target)} if self.stages else {})
+        inputs, outputs = self.transforms
+        products = products_routine(self.form, Memory.SRAM if self.stages else Memory.FLASH)
+        copy = {"copy": copy_routine(self.target)} if self.stages else {}
+        return {"inputs": inputs, "products": products, "outputs": outputs} | copy
 
     @property
     def copy_passes(self) -> int:
-        return self.form.pair_bytes // (4 * routines.COPIED_WORDS)
+        return self.form.pair_bytes // (4 * COPIED_WORDS)
 
     @property
     def pair_words(self) -> int:
-        return self.form.pair_bytes // 4 + FILTERS * (1 + self.proof.rounding.words)
+        return self.form.pair_bytes // 4 + FILTERS * self.filter_words
+
+    @property
+    def filter_words(self) -> int:
+        return len(self.leading_words) + 1 + self.proof.rounding.words
 
     @property
     def effort(self) -> Effort:
         form, written, pairs = self.form, self.routines, self.pairs
-        groups = sum(calls * -(-tiles // TILES) for calls, tiles in self._calls)
-        strips = sum(calls * -(-tiles // (TILES * self.groups)) for calls, tiles in self._calls)
+        groups = sum(calls * -(-tiles // self.form.tiles) for calls, tiles in self._calls)
+        strips = sum(
+            calls * -(-tiles // (self.form.tiles * self.groups)) for calls, tiles in self._calls
+        )
         counts = {"groups": groups / strips, "passes": self.copy_passes}
         calls = [
             Calls(r, strips * (1 if n == "inputs" else pairs), counts) for n, r in written.items()
@@ -161,16 +182,17 @@ class Winograd(Kernel[Conv]):
         looping = code - written["inputs"].code_bytes - _DRIVER_BYTES * 3 // 4
         tile = _TILE + (form.pieces * form.points + form.outputs) * _OFFSET
         constants, entries = 4 * pairs * self.pair_words, self.work.calls
+        group_bytes = form.group_bytes + form.sums_bytes
         again = Traffic(constants, (groups - strips) * (not self.stages), 0, form.pair_bytes, True)
         return Effort(
-            groups * TILES * tile
+            groups * self.form.tiles * tile
             + strips * pairs * _PAIR
             + entries * (CALL + form.channels * STORE),
             code + constants + 120 * self.work.indirections,
             calls,
             code=[Traffic(code, strips, entries), Traffic(looping, strips * pairs, warm=True)],
             constants=[Traffic(constants, strips, entries), again],
-            arena=[Traffic(form.group_bytes, groups * pairs, 0, self.scratch_bytes)],
+            arena=[Traffic(group_bytes, groups * pairs, 0, self.groups * group_bytes)],
         )
 
     def constants(self) -> Array:
@@ -180,10 +202,55 @@ class Winograd(Kernel[Conv]):
         filters = starts[:, None] + np.arange(FILTERS)
         weights = np.moveaxis(form.transformed(op.weights)[filters], 1, -1)
         steps = halves_to_words(weights[:, :, ::2], weights[:, :, 1::2])
-        biases = op.bias - op.input_zero_point * op.weights.sum(axis=(1, 2, 3), dtype=np.int64)
-        words = np.column_stack([biases + proof.bias_changes << form.spare_bits, proof.words])
+        biases = op.bias - (op.input_zero_point + form.input_offset) * op.weights.sum(
+            axis=(1, 2, 3), dtype=np.int64
+        )
+        leading = np.full((len(biases), len(self.leading_words)), self.leading_words, np.int64)
+        words = np.column_stack(
+            [leading, biases + proof.bias_changes << form.spare_bits, proof.words]
+        )
         return np.hstack([part.reshape(len(starts), -1) for part in (steps, words[filters])])
+
+
+@dataclass(frozen=True, eq=False)
+class WideWinograd(Winograd):
+    """F(4×4, 3×3) takes a quarter of the multiplies, and 8 bytes of flash for a weight."""
+
+    def applies(self) -> bool:
+        form, output = self._form_of(2), self.layer.output
+        both_ways = form.points == wide_tiles.SIDE**2 and min(output.rows, output.columns) > 2
+        return both_ways and self._suits(form) and super().applies()
+
+    def _form_of(self, tiles: int) -> Form:
+        source = self.layer.input
+        return WideForm(*self._sides(4), tiles, source.channels, source.dtype, self.target)
+
+    def _suits(self, form: Form) -> bool:
+        reaches = (wide_tiles.SIDE - 1) * form.point_bytes + form.step_bytes <= MAX_OFFSET
+        return reaches and self._most_groups(form) > 0
+
+    @cached_property
+    def form(self) -> Form:
+        """A small map has few tiles, so a group's size is chosen to leave none idle."""
+
+        def multiplying(form: Form) -> float:
+            groups = sum(calls * -(-tiles // form.tiles) for calls, tiles in self._calls_of(form))
+            products = products_routine(form, Memory.SRAM)
+            return groups * routine_cycles(products, self.target, {"groups": 1})
+
+        return min(filter(self._suits, map(self._form_of, (2, 3, 4))), key=multiplying)
+
+    @property
+    def transforms(self) -> tuple[Routine, Routine]:
+        form, rounding = self.form, self.proof.rounding
+        return wide_tiles.inputs_routine(form), wide_tiles.outputs_routine(form, rounding)
+
+    @property
+    def leading_words(self) -> list[int]:
+        return [self.form.inverse]
 
 
 register(Conv, "winograd-16k", Winograd, budget=16384)
 register(Conv, "winograd-48k", Winograd, budget=49152)
+register(Conv, "winograd4-24k", WideWinograd, budget=24576)
+register(Conv, "winograd4-56k", WideWinograd, budget=57344)

@@ -4,20 +4,56 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from codegen.dtype import DType
 from codegen.graph import Array
 from dse_base.target import Target
 
-TILES, FILTERS = 3, 2
-"""So many tiles and filters are multiplied together."""
-_DOUBLED_TRANSFORM = np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]])
+FILTERS = 2
+"""So many filters are multiplied together."""
+
+
+class Transform(NamedTuple):
+    """Three matrices along one axis. The outputs come out times `gain`."""
+
+    weights: ArrayLike
+    inputs: ArrayLike
+    outputs: ArrayLike
+    gain: int
+
+
+_TRANSFORMS = {
+    1: Transform([[1]], [[1]], [[1]], 1),
+    2: Transform(
+        [[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]],
+        [[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]],
+        [[1, 1, 1, 0], [0, 1, -1, -1]],
+        2,
+    ),
+    # The last point's weights would outgrow 16 bits, so a factor of 4 waits for the outputs.
+    4: Transform(
+        [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 6]],
+        [
+            [4, 0, -5, 0, 1, 0],
+            [0, -4, -4, 1, 1, 0],
+            [0, 4, -4, -1, 1, 0],
+            [0, -2, -1, 2, 1, 0],
+            [0, 2, -1, -2, 1, 0],
+            [0, 4, 0, -5, 0, 1],
+        ],
+        [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 4]],
+        24,
+    ),
+}
 
 
 class Side(NamedTuple):
     """One axis. With fewer than three taps it is left as it is."""
 
     kernel: int
+    span: int
+    """How many outputs a tile would have along it."""
 
     @property
     def taps(self) -> int:
@@ -30,15 +66,15 @@ class Side(NamedTuple):
 
     @property
     def outputs(self) -> int:
-        return 2 if self.taps == 3 else 1
+        return self.span if self.taps == 3 else 1
 
     @property
     def points(self) -> int:
         return self.outputs + self.taps - 1
 
     @property
-    def transform(self) -> Array:
-        return _DOUBLED_TRANSFORM if self.taps == 3 else np.ones((1, 1), np.int64)
+    def transform(self) -> Transform:
+        return _TRANSFORMS[self.outputs]
 
 
 @dataclass(frozen=True)
@@ -47,6 +83,8 @@ class Form:
 
     down: Side
     across: Side
+    tiles: int
+    """So many are multiplied together, as a group."""
     channels: int
     dtype: DType
     target: Target
@@ -64,8 +102,23 @@ class Form:
         return self.down.pieces * self.across.pieces
 
     @property
+    def gain(self) -> int:
+        return self.down.transform.gain * self.across.transform.gain
+
+    @property
     def spare_bits(self) -> int:
-        return self.outputs // 2
+        """The gain's factors of two."""
+        return (self.gain & -self.gain).bit_length() - 1
+
+    @property
+    def inverse(self) -> int:
+        """A product with it undoes the rest of the gain, modulo 2^32."""
+        return pow(self.gain >> self.spare_bits, -1, 2**32)
+
+    @property
+    def input_offset(self) -> int:
+        """What is added to each input before its transform."""
+        return 0
 
     @property
     def steps(self) -> int:
@@ -73,15 +126,19 @@ class Form:
 
     @property
     def step_bytes(self) -> int:
-        return 4 * self.points * TILES
+        return self.points * self.point_bytes
+
+    @property
+    def point_bytes(self) -> int:
+        return 4 * self.tiles
 
     @property
     def group_bytes(self) -> int:
-        return self.steps * self.step_bytes
+        return 4 * self.points * self.steps * self.tiles
 
     @property
     def sums_bytes(self) -> int:
-        return 4 * self.points * FILTERS * TILES
+        return 4 * self.points * FILTERS * self.tiles
 
     @property
     def pair_bytes(self) -> int:
@@ -99,6 +156,25 @@ class Form:
         pieces = pieces.reshape(
             len(weights), down.pieces, down.taps, across.pieces, across.taps, -1
         )
-        points = np.einsum("pi,qj,faibjc->fpqabc", down.transform, across.transform, pieces)
+        points = np.einsum(
+            "pi,qj,faibjc->fpqabc", down.transform.weights, across.transform.weights, pieces
+        )
         order = np.arange(self.channels).reshape(-1, 2, 2).swapaxes(1, 2).ravel()
         return np.asarray(points[..., order].reshape(len(weights), self.points, -1))
+
+
+@dataclass(frozen=True)
+class WideForm(Form):
+    """For F(4×4, 3×3). A group lies as [point][step][tile], since its steps would be far apart."""
+
+    @property
+    def step_bytes(self) -> int:
+        return 4 * self.tiles
+
+    @property
+    def point_bytes(self) -> int:
+        return self.steps * self.step_bytes
+
+    @property
+    def input_offset(self) -> int:
+        return 128 * (self.dtype is DType.INT8)

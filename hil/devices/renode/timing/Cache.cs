@@ -2,13 +2,15 @@ namespace Antmicro.Renode.Peripherals.Dse
 {
     using System;
 
-    // Drops the least recently used line of a set. A line may be filled a part at a time.
+    // Drops a set's least recently used line, or one by a seeded chance. A line may be filled a part
+    // at a time.
     internal class Cache
     {
         public const uint AnyWay = uint.MaxValue;
 
-        public Cache(uint bytes, uint ways, uint lineBytes, uint partBytes)
+        public Cache(uint bytes, uint ways, uint lineBytes, uint partBytes, bool byChance = false)
         {
+            chance = byChance ? new Random(0) : null;
             lineShift = (int)Math.Round(Math.Log(lineBytes, 2));
             partShift = (int)Math.Round(Math.Log(partBytes, 2));
             this.ways = Math.Min(ways, bytes / lineBytes);
@@ -54,6 +56,7 @@ namespace Antmicro.Renode.Peripherals.Dse
             {
                 if(lines[place].LastUse < lines[oldest].LastUse) oldest = place;
             }
+            if(chance != null) oldest = tag % sets * ways + (uint)chance.Next((int)ways);
             lines[oldest] = new Line { Tag = tag };
             return lastPlaces[tag % Guesses] = (int)oldest;
         }
@@ -69,6 +72,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         private const uint Guesses = 1024;
         private readonly int[] lastPlaces = new int[Guesses]; // spares most searches of a set
         private readonly Line[] lines;
+        private readonly Random chance;
         private readonly int lineShift, partShift;
         private readonly uint sets, ways;
         private ulong uses;

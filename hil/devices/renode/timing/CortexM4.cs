@@ -87,9 +87,24 @@ namespace Antmicro.Renode.Peripherals.Dse
             AwaitConstants(instruction, address);
             var overlapsLoad = previous.Unit == Unit.Load && !needsLastResult
                 && chip.IsInFlash(address) == chip.IsInFlash(previousAddress);
+            var onSteppedBase = previous.IsSingleAccess && instruction.IsSingleAccess
+                && instruction.Pointers.Meets(previous.WrittenBack);
+            var followsSteps = onSteppedBase && runOpenedWithStep;
+            overlapsLoad &= !followsSteps;
+            runOpenedWithStep = instruction.Unit == Unit.Load && instruction.WrittenBack.Members.Length > 0
+                && (previous.Unit != Unit.Load || followsSteps);
+            Now += StoreBufferCycles(instruction, onSteppedBase, overlapsLoad);
             var cycles = CyclesOf(instruction, address, overlapsLoad);
             Now += cycles + FetchBubble(cycles > 1, straddles && !jumps);
             if(jumps) Now += instruction.JumpsToRegister ? 3 : 2;
+        }
+
+        // A store finishes behind the next instruction, unless that wants the bus or its base.
+        private int StoreBufferCycles(Instruction instruction, bool onSteppedBase, bool overlapsLoad)
+        {
+            var stores = instruction.Unit == Unit.Store;
+            if(previous.Unit != Unit.Store) return stores && overlapsLoad && !instruction.HasIndex ? -1 : 0;
+            return (stores ? onSteppedBase : instruction.Loads && !previous.HasIndex) ? 1 : 0;
         }
 
         protected virtual int CyclesOf(Instruction instruction, uint address, bool overlapsLoad)
@@ -131,6 +146,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         }
 
         private int queuedWords;
+        private bool runOpenedWithStep; // Such loads do not overlap while they share that base.
     }
 
     // An M4 with a slower multiplier: Cortex-M3 Technical Reference Manual, section 3.3.
@@ -143,23 +159,6 @@ namespace Antmicro.Renode.Peripherals.Dse
             if(instruction.Unit != Unit.Multiplier) return base.CyclesOf(instruction, address, overlapsLoad);
             var isLong = instruction.IsWide && instruction.Results.Members.Length == 2;
             return (isLong ? 4 : 1) + (instruction.Accumulators.Members.Length > 0 ? 1 : 0);
-        }
-    }
-
-    // Cortex-M0+ Technical Reference Manual, section 3.3, with the single-cycle multiplier. Renode's M0+
-    // runs Thumb-2 and unaligned accesses, so this is also where code is held to Armv6-M.
-    internal class CortexM0 : BehindFlashInterface
-    {
-        public CortexM0(Chip chip) : base(chip) {}
-
-        protected override void Advance(Instruction instruction, uint address, bool jumps)
-        {
-            if(UndefinedAt == 0 && !instruction.IsInArmv6M) UndefinedAt = instruction.Address;
-            if(UnalignedAt == 0 && address % instruction.AccessBytes != 0) UnalignedAt = instruction.Address;
-            Fetch(instruction);
-            AwaitConstants(instruction, address);
-            Now += 1 + (address != 0 ? instruction.Accesses : 0);
-            if(jumps) Now += instruction.IsWide || instruction.IsList ? 2 : 1;
         }
     }
 }

@@ -8,8 +8,8 @@ namespace Antmicro.Renode.Peripherals.Dse
     {
         public CortexM7(Chip chip) : base(chip)
         {
-            code = new Cache(chip.CodeCacheBytes, 2, LineBytes, LineBytes);
-            data = new Cache(chip.DataCacheBytes, 4, LineBytes, LineBytes);
+            code = new Cache(chip.CodeCacheBytes, 2, LineBytes, LineBytes, byChance: true);
+            data = new Cache(chip.DataCacheBytes, 4, LineBytes, LineBytes, byChance: true);
         }
 
         protected override void Advance(Instruction instruction, uint address, bool jumps)
@@ -38,6 +38,8 @@ namespace Antmicro.Renode.Peripherals.Dse
             var time = atLateAlu.Latest(instruction.Operands, 0);
             time = atEarlyAlu.Latest(instruction.Pointers, atEarlyAlu.Latest(instruction.Shifted, time));
             time = atAccumulator.Latest(instruction.Accumulators, time);
+            if(instruction.ReadsEarly) time = atEarlyAlu.Latest(instruction.Operands, time);
+            if(instruction.Shifted.Members.Length > 0) time = pastLoad.Latest(instruction.Operands, time);
             if(instruction.Unit == Unit.Multiplier) return atMultiplier.Latest(instruction.Operands, time);
             return instruction.Unit == Unit.Store ? Math.Max(time, storesDrainedAt - StoreBufferCycles) : time;
         }
@@ -61,7 +63,7 @@ namespace Antmicro.Renode.Peripherals.Dse
             case Unit.Multiplier:
                 return first.Unit != Unit.Multiplier && first.Unit != Unit.Store;
             case Unit.Shifter:
-                return first.Unit != Unit.Shifter && first.Unit != Unit.Dsp;
+                return first.Unit != Unit.Shifter && first.Unit != Unit.Dsp && !first.IsShift;
             case Unit.FloatMultiplyAdd:
                 return !first.IsSingleAccess;
             default:
@@ -91,7 +93,11 @@ namespace Antmicro.Renode.Peripherals.Dse
             switch(instruction.Unit)
             {
             case Unit.Alu: // The first of a pair takes the early ALU, if its operands are there.
-                if(slotIsFree && atEarlyAlu.Latest(instruction.Operands, 0) <= Now) { late = 0; early = 1; }
+                var inTime = slotIsFree && atEarlyAlu.Latest(instruction.Operands, 0) <= Now;
+                if(inTime && !instruction.NeedsLateAlu) { late = 0; early = 1; }
+                break;
+            case Unit.Dsp:
+                if(instruction.Saturates) { late = multiplier = 2; early = 3; }
                 break;
             case Unit.Load:
             case Unit.LoadList:
@@ -112,6 +118,7 @@ namespace Antmicro.Renode.Peripherals.Dse
                 accumulator = 3;
                 break;
             }
+            pastLoad.Set(instruction.Results, instruction.Loads ? Now + 2 : 0);
             atLateAlu.Set(instruction.Results, Now + late);
             atEarlyAlu.Set(instruction.Results, Now + early);
             atMultiplier.Set(instruction.Results, Now + multiplier);
@@ -140,6 +147,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         private readonly Cache code, data;
         private readonly Scoreboard atEarlyAlu = new Scoreboard(), atLateAlu = new Scoreboard();
         private readonly Scoreboard atMultiplier = new Scoreboard(), atAccumulator = new Scoreboard();
+        private readonly Scoreboard pastLoad = new Scoreboard();
         private readonly int[] leanings = new int[4096];
         private uint currentLine;
         private double storesDrainedAt;

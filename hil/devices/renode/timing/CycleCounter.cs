@@ -6,12 +6,13 @@ namespace Antmicro.Renode.Peripherals.Dse
     using Antmicro.Renode.Peripherals.Bus;
     using Antmicro.Renode.Peripherals.CPU;
 
-    // The DWT's cycle counter. Renode knows only instructions, so this one times them on a model of
-    // the chip. The firmware reads it just as it does on silicon.
+    // The DWT's cycle counter, or the timer that stands in for it. Renode knows only instructions, so
+    // this one times them on a model of the chip. The firmware reads it just as it does on silicon.
     public class CycleCounter : IDoubleWordPeripheral
     {
-        public CycleCounter(IMachine machine, CortexM cpu, string pipeline, uint flashStart, uint flashBytes)
+        public CycleCounter(IMachine machine, CortexM cpu, string pipeline, uint flashStart, uint flashBytes, bool isTimer)
         {
+            countRegister = isTimer ? 0x24 : 0x04;
             this.machine = machine;
             this.cpu = cpu;
             chip = new Chip { Pipeline = pipeline, FlashStart = flashStart, FlashBytes = flashBytes };
@@ -66,7 +67,7 @@ namespace Antmicro.Renode.Peripherals.Dse
 
         public uint ReadDoubleWord(long register)
         {
-            return register == Count ? offset + Cycles() : register == Control && counting ? 1u : 0;
+            return register == countRegister ? offset + Cycles() : register == Control && counting ? 1u : 0;
         }
 
         public void WriteDoubleWord(long register, uint value)
@@ -77,7 +78,7 @@ namespace Antmicro.Renode.Peripherals.Dse
                 counting = (value & 1) != 0;
                 if(!counting && pipeline != null) trace.EndBlock(0);
             }
-            if(register != Count || !unlocked) return;
+            if(register != countRegister || !unlocked) return;
             if(!counting) StartAfresh();
             offset = value - Cycles();
         }
@@ -116,8 +117,9 @@ namespace Antmicro.Renode.Peripherals.Dse
             if(inModel && operation != MemoryOperation.InsnFetch) trace.Access((uint)pc, (uint)address);
         }
 
-        private const long Control = 0x000, Count = 0x004, LockAccess = 0xFB0;
+        private const long Control = 0x000, LockAccess = 0xFB0;
         private const uint UnlockKey = 0xC5ACCE55;
+        private readonly long countRegister;
         private readonly IMachine machine;
         private readonly CortexM cpu;
         private readonly Chip chip;

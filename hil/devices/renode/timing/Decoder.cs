@@ -34,6 +34,7 @@ namespace Antmicro.Renode.Peripherals.Dse
         {
             int low = op & 7, middle = op >> 3 & 7, third = op >> 6 & 7, high = op >> 8 & 7;
             var loads = Bit(op, 11);
+            made.IsShift = op >= 0x40 && op < 0x1800;
             if(op < 0x1800 || op >> 10 == 0x07) Compute(Unit.Alu, R.Of(low, R.Flags), middle);
             else if(op < 0x2000) Compute(Unit.Alu, R.Of(low, R.Flags), middle, third);
             else if(op < 0x2800) Compute(Unit.Alu, R.Of(high, R.Flags));
@@ -54,6 +55,9 @@ namespace Antmicro.Renode.Peripherals.Dse
         private void TwoLowRegisters(int operation, int rdn, int rm)
         {
             const int TST = 8, RSB = 9, CMP = 10, CMN = 11, MUL = 13, MVN = 15;
+            const int LSL = 2, ASR = 4, ROR = 7;
+            made.IsShift = operation >= LSL && operation <= ASR || operation == ROR;
+            made.NeedsLateAlu = !made.IsShift;
             if(operation == TST || operation == CMP || operation == CMN) Compute(Unit.Alu, R.Of(R.Flags), rdn, rm);
             else if(operation == RSB || operation == MVN) Compute(Unit.Alu, R.Of(rdn, R.Flags), rm);
             else Compute(operation == MUL ? Unit.Multiplier : Unit.Alu, R.Of(rdn, R.Flags), rdn, rm);
@@ -116,6 +120,9 @@ namespace Antmicro.Renode.Peripherals.Dse
         {
             made.Results = Unless15(Rd) | (Bit(op, 4) ? R.Of(R.Flags) : R.None);
             made.Operands = Unless15(Rn);
+            const int MOV = 2, ADD = 8, SUB = 13;
+            var operation = op >> 5 & 15;
+            made.NeedsLateAlu = operation != ADD && operation != SUB && (operation != MOV || Rn != R.PC);
         }
 
         private void ShiftedRegister()
@@ -125,6 +132,8 @@ namespace Antmicro.Renode.Peripherals.Dse
             Arithmetic();
             made.Operands |= R.Of(Rm);
             var isPlainShift = operation == ORR && Rn == R.PC;
+            made.IsShift = isPlainShift && (rest & 0x70F0) != 0;
+            made.ReadsEarly = operation == PKH && Bit(rest, 5);
             if(operation != PKH && (isPlainShift || (rest & 0x70F0) == 0)) return;
             made.Unit = operation == PKH ? Unit.Dsp : Unit.Shifter;
             made.HasLateResult = operation == PKH;
@@ -146,6 +155,8 @@ namespace Antmicro.Renode.Peripherals.Dse
             {
                 Compute(Unit.Dsp, result, Rn);
                 made.HasLateResult = true;
+                var onHalves = Bit(op, 5) && (rest & 0x70C0) == 0;
+                made.ReadsEarly = made.Saturates = !onHalves;
             }
         }
 
@@ -176,6 +187,8 @@ namespace Antmicro.Renode.Peripherals.Dse
             {
                 Arithmetic();
                 made.Operands |= R.Of(Rm);
+                made.IsShift = true;
+                made.NeedsLateAlu = false;
             }
             else if(!Bit(op, 7) && Rn == R.PC) Compute(Unit.Dsp, result, Rm); // SXTB16 and its kin
             else if(!Bit(op, 7)) // SXTAB16 and its kin

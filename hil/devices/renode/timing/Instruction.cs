@@ -66,6 +66,9 @@ namespace Antmicro.Renode.Peripherals.Dse
         public uint AccessBytes = 4, Accesses = 1;
         public bool HasIndex;
         public bool HasLateResult; // saturation, packing, and arithmetic on lanes or on floats
+        public bool NeedsLateAlu; // all but additions, subtractions, moves and shifts
+        public bool IsShift, Saturates;
+        public bool ReadsEarly; // SSAT, USAT and PKHTB
         public bool IsConditionalBranch;
         public bool JumpsToRegister; // or to what it loads
         public bool ReservesStack;

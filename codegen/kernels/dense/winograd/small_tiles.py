@@ -1,20 +1,15 @@
-"""The three steps: the inputs' transform, the products at each point, and the sums' transform."""
+"""The transforms of F(2, 3), of the inputs and of the sums. Each fits the registers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import chain, count
+from itertools import count
 
 from codegen.asm import REGISTERS, Block, Builder, Memory, Operand, Routine, Shifted, assemble
-from codegen.cost import core_of, loop_code_bytes
+from codegen.cost import core_of
 from codegen.dtype import DType
-from codegen.kernels.dense.loop import Depth, Products, Unrolling, last_registers
-from codegen.kernels.dense.operands import Weights, Windows
-from codegen.kernels.dense.winograd.form import FILTERS, TILES, Form
+from codegen.kernels.dense.winograd.form import FILTERS, Form
 from codegen.kernels.requantize.rounding import Rounding
-from dse_base.target import Target
 
-_MOST_UNROLLED_STEPS, _STEP_CODE_BYTES, _BESIDE_STEPS_BYTES = 18, 44, 232
-COPIED_WORDS = 16
 _POINTS = ("ssub16", 0, 2), ("sadd16", 1, 2), ("ssub16", 2, 1), ("ssub16", 1, 3)
 """How each point comes of four values along an axis."""
 
@@ -27,7 +22,7 @@ def inputs_routine(form: Form) -> Routine:
     asm.note("r0: to. r1: the offsets of a piece's pixels. r2: their base.")
     asm.save("groups left", "r3")
     with asm.counted("groups", "groups left", "r3"):
-        with asm.counted(TILES, "tiles left", "r3"):
+        with asm.counted(form.tiles, "tiles left", "r3"):
             with asm.counted(form.pieces, "pieces left", "r3"):
                 with asm.counted(form.channels // 4, "words left", "r3"):
                     block = Block()
@@ -39,7 +34,7 @@ def inputs_routine(form: Form) -> Routine:
                 asm.add(base, base, -form.channels)
                 asm.add(offsets, offsets, 4 * form.points)
             asm.add(to, to, 4 - form.group_bytes)
-        asm.add(to, to, form.group_bytes - 4 * TILES)
+        asm.add(to, to, form.group_bytes - 4 * form.tiles)
     return assemble(asm.finish(), core_of(form.target))
 
 
@@ -59,38 +54,9 @@ def _transform_inputs(block: Block, form: Form, odd: int) -> None:
     for x, (opcode, a, b) in enumerate(_POINTS[:width]):
         for y in range(form.down.points):
             value = block.op(opcode, column(a)[y], column(b)[y]) if width > 1 else column(0)[y]
-            block.store("str", value, "r0", odd * form.step_bytes + 4 * TILES * (y * width + x))
-
-
-@lru_cache(maxsize=256)
-def products_routine(form: Form, memory: Memory) -> Routine:
-    """`void (const model_word *tiles, const model_word *weights, model_word *sums, int groups)`."""
-    tiles, weights, out = REGISTERS[:3]
-    spare, sums = REGISTERS[3:8], last_registers(FILTERS, TILES)
-    room = loop_code_bytes(form.target, _BESIDE_STEPS_BYTES) // _STEP_CODE_BYTES
-    unrolling = Unrolling.within(form.steps, min(max(room, 3), _MOST_UNROLLED_STEPS), leading=1)
-    windows = Windows(tiles, pixel_bytes=4, step_bytes=form.step_bytes)
-    depth = Depth(form.steps, unrolling, windows, weights)
-    halves = Weights(weights, "halves", memory)
-    products = Products(sums, spare, windows, halves, "zero", holds_weights=True)
-    asm = Builder()
-    asm.note("r0: the tiles. r1: the weights. r2: where the sums go. r8 to lr: sums.")
-    asm.save("groups left", "r3")
-    asm.save("weights' start", weights)
-    asm.add("r3", weights, form.pair_bytes)
-    asm.save("weights' end", "r3")
-    with asm.counted("groups", "groups left", "r3"):
-        asm.restore("weights' start", into=weights)
-        with asm.loop(form.points):
-            depth.mark_end(asm, "r3", form.pair_bytes // form.points)
-            block = products.write(asm, depth)
-            block.compare(weights, block.restore("weights' end"))
-            block.add(tiles, tiles, 4 * TILES - depth.moved_bytes)
-            for total in chain(*sums):
-                block.store("str", total, out, step=4)
-            asm.place(block, spare)
-        asm.add(tiles, tiles, form.group_bytes - form.step_bytes)
-    return assemble(asm.finish(), core_of(form.target))
+            block.store(
+                "str", value, "r0", odd * form.step_bytes + 4 * form.tiles * (y * width + x)
+            )
 
 
 @lru_cache(maxsize=256)
@@ -105,7 +71,7 @@ def outputs_routine(form: Form, rounding: Rounding) -> Routine:
     asm.load("ldr", asm.op("sub", offsets, 4, into="r4"), into="r4")
     asm.save("groups left", "r4")
     with asm.counted("groups", "groups left", "r4"):
-        with asm.counted(TILES, "tiles left", "r4"):
+        with asm.counted(form.tiles, "tiles left", "r4"):
             block, places = Block(), count(0, 4)
 
             def next_word() -> Operand:
@@ -120,7 +86,7 @@ def outputs_routine(form: Form, rounding: Rounding) -> Routine:
             block.update("add", sums, 4)
             block.update("add", offsets, 4 * form.outputs)
             asm.place(block, REGISTERS[4:])
-        asm.add(sums, sums, form.sums_bytes - 4 * TILES)
+        asm.add(sums, sums, form.sums_bytes - 4 * form.tiles)
     return assemble(asm.finish(), core_of(form.target))
 
 
@@ -130,7 +96,7 @@ def _transform_sums(block: Block, form: Form, filter_: int, bias: Operand) -> li
     centre = min(form.down.points - 1, 1), min(width - 1, 1)
 
     def point(y: int, x: int) -> list[Operand]:
-        total = block.load("ldr", "r0", 4 * TILES * (FILTERS * (y * width + x) + filter_))
+        total = block.load("ldr", "r0", 4 * form.tiles * (FILTERS * (y * width + x) + filter_))
         return [block.op("add", total, bias) if (y, x) == centre else total]
 
     def row(y: int) -> list[Operand]:
@@ -150,16 +116,3 @@ def _outputs(
     both = [(block.op("add", m1, m2), block.op("sub", m1, m2)) for m1, m2 in middle]
     yield from [block.op("add", total, m0) for (total, _), m0 in zip(both, values(0), strict=True)]
     yield from [block.op("sub", rest, m3) for (_, rest), m3 in zip(both, values(3), strict=True)]
-
-
-@lru_cache(maxsize=16)
-def copy_routine(target: Target) -> Routine:
-    """`void (model_word *to, const uint32_t *from, int passes)`, of `COPIED_WORDS` each."""
-    asm, block = Builder(REGISTERS[:11]), Block()
-    for _ in range(2):
-        for word in [block.load("ldr", "r1", step=4, memory=Memory.FLASH) for _ in range(8)]:
-            block.store("str", word, "r0", step=4)
-    block.update("subs", "r2", 1)
-    with asm.loop("passes"):
-        asm.place(block, REGISTERS[3:11])
-    return assemble(asm.finish(), core_of(target))

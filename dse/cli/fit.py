@@ -132,7 +132,9 @@ def _chip_options(row: "Row", clock: str | None) -> Iterator[str]:
     if clock:
         yield f"--clock {format_hertz(row['clock_hz'])}"
     for memory in ("sram", "flash"):
-        if (reserved := row[f"reserved_{memory}_bytes"]) != getattr(BOOT, memory):
+        # With no limit, compile would spare the flash that this build takes.
+        spared = memory == "flash" and 2 * row["flash_bytes"] > row["part_flash_bytes"]
+        if (reserved := row[f"reserved_{memory}_bytes"]) != getattr(BOOT, memory) or spared:
             yield f"--max-{memory} {row[f'part_{memory}_bytes'] - reserved}"
 
 

@@ -14,12 +14,12 @@ from dse.errors import InputError
 DEFAULT_BOARD = "nucleo-l4r5zi"
 # The boards whose chip the ruler can time: its name for each, and the core's flags.
 CHIPS = {
+    "nucleo-g0b1re": ("g0b1", ("-mcpu=cortex-m0plus",)),
     "nucleo-l4r5zi": ("l4r5", ("-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16")),
     "nucleo-u575zi": ("u575", ("-mcpu=cortex-m33", "-mfpu=fpv5-sp-d16")),
     "nucleo-h7a3zi": ("h7a3", ("-mcpu=cortex-m7", "-mfpu=fpv5-d16")),
     "disco-f746ng": ("f746", ("-mcpu=cortex-m7", "-mfpu=fpv5-sp-d16")),
 }
-CHIPS_AND_PARTS = CHIPS | {"STM32G0B1RE": ("g0b1", ("-mcpu=cortex-m0plus",))}
 _FLAGS = (
     *("-O2", "-mthumb"),
     *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
@@ -45,10 +45,10 @@ class Ruler:
         watch_data: bool = False,
     ) -> dict[str, Any]:
         """The ruler's own figures. A wrong output or a faulting access is an error."""
-        if board not in CHIPS_AND_PARTS:
+        if board not in CHIPS:
             raise InputError(f"The ruler cannot time {board}. It has {', '.join(CHIPS)}.")
-        chip, flags = CHIPS_AND_PARTS[board]
-        core = [*flags, *["-mfloat-abi=hard"] * (board in CHIPS)]
+        chip, flags = CHIPS[board]
+        core = [*flags, *["-mfloat-abi=hard"] * any("-mfpu" in flag for flag in flags)]
         options = [f"--chip={chip}", *["--data"] * watch_data]
         with tempfile.TemporaryDirectory() as name:
             work = Path(name)

@@ -9,7 +9,7 @@ from dse.compiling.chip import load_hardware
 from dse.data.recordings import load_steps
 from dse.stepping import Feeding, Stepper
 from experiments import figures
-from experiments.benchmark.ruler import CHIPS_AND_PARTS, Ruler
+from experiments.benchmark.ruler import CHIPS, Ruler
 from experiments.figures.markdown import table
 
 _PRODUCTS = {
@@ -17,7 +17,7 @@ _PRODUCTS = {
     "audio/alexa": "micro-speech",
     "models/int8/mlperf-sww": "mlperf-sww",
 }
-_BOARDS = ("nucleo-l4r5zi", "nucleo-u575zi", "nucleo-h7a3zi", "STM32G0B1RE")
+_BOARDS = ("nucleo-l4r5zi", "nucleo-u575zi", "nucleo-h7a3zi", "nucleo-g0b1re")
 
 
 def main(shared: Path, record: bool = False) -> None:
@@ -39,7 +39,7 @@ def main(shared: Path, record: bool = False) -> None:
             counted = ruler.count(plan, loudest.tobytes(), expected.tobytes(), board=board)
             cycles = counted["chip_cycles"]
             row["a step, ms"] = f"{1000 * hearing.period:g}"
-            row[CHIPS_AND_PARTS[board][0].upper()] = f"{cycles:,} ({plan.cycles / cycles - 1:+.0%})"
+            row[CHIPS[board][0].upper()] = f"{cycles:,} ({plan.cycles / cycles - 1:+.0%})"
     typer.echo(table(rows.values()))
     if record:
         figures.record("sound", rows)

@@ -73,9 +73,13 @@ class Published(NamedTuple):
     cycles: int
 
 
-# The fewest cycles measured on each board in MLPerf Tiny v1.1 to v1.3: closed division, with no
+# The fewest cycles measured on each board in MLPerf Tiny v1.1 to v1.4: closed division, with no
 # accelerator. Bosch keeps mlperf-ad's weights in SRAM.
 PUBLISHED = {
+    ("mlperf-kws", "nucleo-g0b1re"): Published(BOSCH, 30_370_000),
+    ("mlperf-ic", "nucleo-g0b1re"): Published(BOSCH, 97_410_000),
+    ("mlperf-vww", "nucleo-g0b1re"): Published(BOSCH, 90_520_000),
+    ("mlperf-ad", "nucleo-g0b1re"): Published(BOSCH, 2_617_000),
     ("mlperf-kws", "nucleo-l4r5zi"): Published(ST, 5_180_000),
     ("mlperf-kws", "nucleo-u575zi"): Published(ST, 4_640_000),
     ("mlperf-kws", "nucleo-h7a3zi"): Published(ST, 3_170_000),

@@ -9,6 +9,7 @@ from experiments.figures.store import Row, Sections
 _FAMILIES = ("pointwise", "dense", "depthwise", "fully connected", "add", "pooling")
 _PUBLISHED = dict.fromkeys(model for model, _ in peers.PUBLISHED)
 _CHIP_NAMES = {
+    "nucleo-g0b1re": "G0B1 (M0+)",
     "nucleo-l4r5zi": "L4R5 (M4)",
     "nucleo-u575zi": "U575 (M33)",
     "nucleo-h7a3zi": "H7A3 (M7)",
@@ -29,13 +30,10 @@ def _headline(sections: Sections) -> Iterator[Row]:
             best = peers.PUBLISHED[model, board]
             for ours in sections["chips"].values():
                 if (ours["model"], ours["board"]) == (model, board):
-                    sizes = f"{_kilobytes(ours['flash_bytes'])} / {_kilobytes(ours['file_bytes'])}"
-                    row = rows.setdefault(
-                        _label(ours), {"model": _label(ours), "flash / file": sizes}
-                    )
-                    row[heading] = (
-                        f"{millions(ours['cycles'])}, {ratio(best.cycles, ours['cycles'])}"
-                    )
+                    about = {"model": _label(ours), "file": _kilobytes(ours["file_bytes"])}
+                    speed = f"{millions(ours['cycles'])}, {ratio(best.cycles, ours['cycles'])}"
+                    cell = f"{speed}, {_kilobytes(ours['flash_bytes'])}"
+                    rows.setdefault(_label(ours), about)[heading] = cell
         small, theirs = sections["smallest"][model]["sram_bytes"], peers.smallest(model)
         assert theirs
         rows[model]["a lean build's SRAM"] = f"{small:,} B, {ratio(theirs.sram_bytes, small)}"

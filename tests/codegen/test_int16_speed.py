@@ -36,7 +36,7 @@ def test_cycles_on_the_l4r5(shared, figure, name):
     model, inputs = net.build(layer(net, net.input(shape))), net.random_inputs()
     plan = codegen.plan(codegen.load(model), codegen.Config(inplace=False))
     expected = oracle.run(model, inputs).outputs[0]
-    figures = Ruler(shared / "ruler").count(
+    figures = Ruler(shared / "ruler-v2").count(
         plan, inputs[0].tobytes(), expected.tobytes(), board="nucleo-l4r5zi"
     )
     cycles, macs = figures["chip_cycles"], plan.layers[0].macs

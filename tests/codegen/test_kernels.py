@@ -79,7 +79,7 @@ def random_shapes(seed, operator, variant):
             kinds = ["depthwise"] if is_depthwise(variant) else TILED_KINDS
             if variant.startswith("winograd"):
                 x = net.conv(x, pick(rng, [8, 12, 40]), activation=pick(rng, ACTIVATIONS))
-                kernel = pick(rng, [3, 3, (3, 1), (1, 3), (7, 1), (2, 3), (4, 5)])
+                kernel = pick(rng, [3, 3, (3, 1), (1, 3), (7, 1), (2, 3), (4, 5)]) if number else 3
                 outputs.append(
                     net.conv(x, pick(rng, [8, 9, 14]), kernel, activation=pick(rng, ACTIVATIONS))
                 )

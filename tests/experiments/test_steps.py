@@ -26,7 +26,7 @@ def test_exact_and_within_its_goal(shared, figure, path):
     assert program.stack_bytes <= plan.stack_bytes
     (inputs,) = varied_steps(plan, 1)
     expected = Stepper(model, Feeding.of(plan))(inputs).outputs[0]
-    ruler = Ruler(shared / "ruler")
+    ruler = Ruler(shared / "ruler-v2")
     counts = ruler.count(plan, inputs[0].tobytes(), expected.tobytes(), board="nucleo-l4r5zi")
     assert counts["ram_bytes"] <= plan.sram_bytes
     assert plan.cycles == pytest.approx(counts["chip_cycles"], rel=0.10)

@@ -38,15 +38,14 @@ MOST_CYCLES_AND_FLASH = {
 MOST_CHIP_CYCLES = [
     (name, board, millions * 1e6)
     for name, goals in {
-        "mlperf-kws": (3.5, 3.05, 2.1),
-        "mlperf-ic": (11.5, 10.0, 7.3),
-        "mlperf-vww": (5.9, 5.2, 3.7),
-        "mlperf-ad": (0.52, 0.39, 0.30),
-        "mcunet-vww1": (16.5, 14.3, 10.0),
+        "mlperf-kws": (14.5, 3.5, 3.05, 2.1),
+        "mlperf-ic": (48, 8.7, 7.4, 7.3),
+        "mlperf-vww": (30, 5.9, 5.2, 3.7),
+        "mlperf-ad": (1.0, 0.52, 0.39, 0.274),
+        "mcunet-vww1": (None, 16.5, 14.3, 10.0),
     }.items()
-    for board, millions in zip(
-        ("nucleo-l4r5zi", "nucleo-u575zi", "nucleo-h7a3zi"), goals, strict=True
-    )
+    for board, millions in zip(list(CHIPS)[:4], goals, strict=True)
+    if millions
 ]
 MOST_SRAM_AND_CYCLES = [
     ("mcunet-vww1", "whole", 28_000, 24_600_000),
@@ -74,11 +73,11 @@ def checked_counts(shared, model, plan, **options):
     with TemporaryDirectory() as folder:
         inputs = random_inputs(codegen.load(model), 0)
         assert differences(model, plan, CortexM4(plan, Path(folder)), inputs) == []
-    figures = Ruler(shared / "ruler").count(plan, *sample_of(model), **options)
+    figures = Ruler(shared / "ruler-v2").count(plan, *sample_of(model), **options)
     if plan.target == Target():  # the share is of this chip's cache
         assert figures["icache_miss_share"] <= 0.10
     assert figures["ram_bytes"] <= plan.sram_bytes
-    assert plan.cycles == pytest.approx(figures["chip_cycles"], rel=0.10)
+    assert plan.cycles == pytest.approx(figures["chip_cycles"], rel=0.05)
     return figures
 
 
@@ -101,7 +100,7 @@ def test_no_count_gets_two_percent_worse(shared, name, board):
     assert_no_worse(
         dict(zip(GATED, now, strict=True)),
         load()["chips"][f"{name} on {board}"],
-        f"{path_of(shared, name)} --only chips --ruler {shared / 'ruler'}",
+        f"{path_of(shared, name)} --only chips --ruler {shared / 'ruler-v2'}",
     )
 
 
@@ -148,10 +147,18 @@ def test_little_flash_is_still_fast_and_its_figure_is_close(shared, name, limit,
 
 
 @pytest.mark.slow
+def test_keywords_on_one_of_the_cheapest_parts(shared):
+    """An STM32G031x8, with 8 kB of its flash and 1 kB of its SRAM left."""
+    model = path_of(shared, "mlperf-kws").read_bytes()
+    plan = compiled_for(model, "STM32G031K8", max_sram="7k", max_flash="56k")
+    assert checked_counts(shared, model, plan, board="nucleo-g0b1re")["chip_cycles"] <= 20e6
+
+
+@pytest.mark.slow
 def test_every_variant_of_a_convolution_wins_somewhere(shared):
     """It is the fastest of those that take no more scratch, or of those that take no more flash."""
     winners, sizes = set(), (lambda k: k.scratch_bytes, lambda k: k.cost.flash_bytes)
-    for name, board in product(("mlperf-vww", "mlperf-ic", "mlperf-ad"), list(CHIPS)[:3]):
+    for name, board in product(("mlperf-vww", "mlperf-ic", "mlperf-ad"), list(CHIPS)[:4]):
         target = boards.load(board).target()
         for layer in codegen.plan(codegen.load(path_of(shared, name)), slack=0).graph.layers:
             if type(layer.op) is not Conv:
@@ -163,7 +170,8 @@ def test_every_variant_of_a_convolution_wins_somewhere(shared):
                 winners.add(min(within, key=lambda variant: made[variant].cost.cycles))
     offered = {v for v in VARIANTS[Conv] if DType.INT8 in v.kernel.types[0].inputs[0]}
     # A column is a step's shape, which test_steps.py has.
-    assert {variant.name for variant in offered - winners} <= {"column"}
+    # Sums alone are for the layers that nothing else takes.
+    assert {variant.name for variant in offered - winners} <= {"column", "1x8-quads-sums"}
 
 
 @pytest.mark.slow

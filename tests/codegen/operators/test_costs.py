@@ -55,7 +55,7 @@ def test_cycles_on_the_ruler(shared, figure, name):
     model, inputs = net.build(layer(net, net.input(SHAPE))), net.random_inputs()
     plan = codegen.plan(codegen.load(model), codegen.Config(inplace=False))
     expected = oracle.run(model, inputs).outputs[0]
-    figures = Ruler(shared / "ruler").count(
+    figures = Ruler(shared / "ruler-v2").count(
         plan, inputs[0].tobytes(), expected.tobytes(), watch_data=True
     )
     cycles = figures["m4_cycles"]

@@ -21,6 +21,7 @@ BUILDS = [
     pytest.param("mcunet-vww1", {"n_patches": 2, "split_index": 5}, marks=pytest.mark.slow),
 ]
 CHIPS = {
+    "g0b1": "nucleo-g0b1re",
     "l4r5": "nucleo-l4r5zi",
     "u575": "nucleo-u575zi",
     "f746": "disco-f746ng",
@@ -57,7 +58,7 @@ def count_both_ways(bench, shared, folder, name, knobs, chip):
     flags = [*bench.target.flags, f"-{job.opt_level}"]
     (timed_input,) = job.stimuli[0].arrays(job.inputs)
     sources, data = codegen.generate(plan), timed_input.tobytes()
-    return ours, count_with_ruler(shared / "ruler", folder, flags, sources, data, chip)
+    return ours, count_with_ruler(shared / "ruler-v2", folder, flags, sources, data, chip)
 
 
 @pytest.mark.slow

@@ -2,6 +2,6 @@
 
 from boards.board import FIRMWARE_FOLDER, Board, load, names
 from boards.errors import BoardError
-from boards.facts import Region
+from boards.region import Region
 
 __all__ = ["FIRMWARE_FOLDER", "Board", "BoardError", "Region", "load", "names"]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
 from functools import cache
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from boards.clock import ClockSettings
 from boards.errors import BoardError
-from boards.facts import Facts, Region, Uart
-from boards.timing import Core, Timing, with_arena
+from boards.facts import Facts, Uart
+from boards.region import Region
+from boards.timing import Core, Timing, with_arena, with_external
 from dse_base.target import Target
 from dse_base.units import format_hertz
 from dse_base.validation import read_file
@@ -18,6 +20,7 @@ from dse_base.validation import read_file
 BUNDLED_FOLDER = Path(__file__).parent
 FIRMWARE_FOLDER = BUNDLED_FOLDER / "firmware"
 FACTS_FILE, PLATFORM_FILE = "board.yaml", "platform.repl"
+MAPPING_FUNCTION = "board_map_memories"
 
 # What the test firmware needs beside a model of up to about 150 layers.
 FIRMWARE_SRAM_BYTES = 2 * 1024
@@ -49,7 +52,22 @@ class Board:
 
     @property
     def regions(self) -> dict[str, Region]:
-        return dict(self.facts.sram)
+        """Where the arena may lie: the SRAMs, and then any external RAM."""
+        external = self.facts.external.items()
+        return {**self.facts.sram, **{name: each for name, each in external if each.writable}}
+
+    @property
+    def maps_memories(self) -> bool:
+        """Whether its start-up code sets the external memories up, as a real board's must."""
+        return MAPPING_FUNCTION in re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", self.startup or "")
+
+    @property
+    def why_unmapped(self) -> str:
+        return (
+            f"The start-up code of {self.name} does not map its external memory. Copy the board "
+            f"with `dse boards new`, and define {MAPPING_FUNCTION}() in its clock.c. Or leave the "
+            "farm out, to run in Renode."
+        )
 
     @property
     def default_region(self) -> str:
@@ -83,27 +101,31 @@ class Board:
     def fingerprint(self) -> str:
         """Covers all that can change a measurement."""
         idle = {"description", "probe", "startup", "part", "cycle_energy"}
-        # Stored runs hold the fingerprints of boards with no timer.
-        facts = self.facts.model_dump_json(exclude=idle if self.facts.timer else {*idle, "timer"})
+        # Stored runs hold the fingerprints of boards from before these keys.
+        idle |= {key for key in ("timer", "external") if not getattr(self.facts, key)}
+        facts = self.facts.model_dump_json(exclude=idle)
         return hashlib.sha256(repr((facts, self.startup)).encode()).hexdigest()[:16]
 
     def region(self, name: str | None) -> Region:
-        if name is not None and name not in self.facts.sram:
+        if name is not None and name not in self.regions:
             raise BoardError(
                 f"{self.name} has no SRAM called {name}: "
-                f"set arena_region to {' or '.join(self.facts.sram)}."
+                f"set arena_region to {' or '.join(self.regions)}."
             )
-        return self.facts.sram[name or self.default_region]
+        return self.regions[name or self.default_region]
 
     def untimed(self, region: str | None = None) -> str | None:
         """Why the timing model does not hold with the arena in this SRAM, or None if it does."""
         memories = {"flash": self.facts.flash, "arena's SRAM": self.region(region)}
+        if region in self.facts.external and self.core == "cortex-m7":  # whose cache it is behind
+            del memories["arena's SRAM"]
         outside = [f"its {n} at {m.origin:#010x}" for n, m in memories.items() if m.is_external]
         if not outside:
             return None
         return (
             f"{self.name} has {' and '.join(outside)}, outside the chip, "
-            "and dse has no timing model for external memory"
+            "and dse times such a memory only if it is listed under `external`, "
+            "and holds weights or an M7's arena"
         )
 
     def check_timed(self, region: str | None = None) -> None:
@@ -127,9 +149,10 @@ class Board:
         """Its timing wherever the arena is: `coupled_bytes` is the whole DTCM."""
         settings = self.clock_settings(clock_hz or self.clock_hz)
         bus_divider = settings.ahb_divider if settings else 1
-        return self.timing.target(
+        chip = self.timing.target(
             self.core, self.wait_states(clock_hz), bus_divider, self.facts.fpu
         )
+        return with_external(chip, self.facts.external, clock_hz or self.clock_hz, bus_divider)
 
     def target(self, clock_hz: int | None = None, region: str | None = None) -> Target:
         """What the compiler is told, by default for the board's own clock and first SRAM."""
@@ -185,7 +208,7 @@ class Board:
             macros["TIMER_ENABLE_BIT"] = timer.bit
         if facts.device_id:
             macros |= {"DEVICE_ID_ADDRESS": facts.device_id.address}
-            macros |= {"DEVICE_ID": facts.device_id.value}
+            macros |= {"DEVICE_ID_VALUE": facts.device_id.value}
         if facts.gpio and facts.serial.tx and facts.serial.rx:
             macros |= {"GPIO_ADDRESS": facts.gpio.address, "GPIO_ENABLE": facts.gpio.enable}
             macros["SERIAL_AF"] = facts.serial.af or 0

@@ -6,13 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from boards.clock import ClockTree
+from boards.external import External
+from boards.region import Address, Region
 from boards.timing import Core, FpuName, Timing
-from dse_base.validation import Hertz, Section, Size
-
-Address = Annotated[int, Field(ge=0, le=0xFFFF_FFFF)]
-MIN_REGION_BYTES = 8 * 1024
-# Arm's memory map gives these addresses to external memory: an STM32's FMC, QSPI and OctoSPI.
-_EXTERNAL = range(0x6000_0000, 0xE000_0000)
+from dse_base.validation import Hertz, Section
 
 
 def _check_pin(pin: str) -> str:
@@ -22,21 +19,6 @@ def _check_pin(pin: str) -> str:
 
 
 Pin = Annotated[str, AfterValidator(_check_pin)]
-
-
-class Region(Section):
-    origin: Address
-    size: Size
-
-    @model_validator(mode="after")
-    def _check_extent(self) -> Self:
-        if self.origin % 1024 or self.size < MIN_REGION_BYTES or self.origin + self.size > 1 << 32:
-            raise ValueError("give an origin that is a multiple of 1024, and a size of 8k or more.")
-        return self
-
-    @property
-    def is_external(self) -> bool:
-        return self.origin < _EXTERNAL.stop and self.origin + self.size > _EXTERNAL.start
 
 
 class Serial(Section):
@@ -94,6 +76,7 @@ class Facts(Section):
     cycle_energy: str | None = None  # the user's own measurement, such as 150pJ
     flash: Region
     sram: Annotated[dict[str, Region], Field(min_length=1)]
+    external: dict[str, External] = Field(default_factory=dict)
     serial: Serial
     probe: Probe = Probe()
     device_id: DeviceId | None = None
@@ -116,6 +99,12 @@ class Facts(Section):
             raise ValueError("serial needs tx, rx and af: the chip's datasheet lists them.")
         if self.fpu and self.core in ("cortex-m0", "cortex-m0plus", "cortex-m3"):
             raise ValueError(f"a {self.core} has no FPU: remove the key fpu.")
+        for name in self.external:
+            taken = name in (*self.sram, "flash", "sram", "auto")
+            if taken or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+                raise ValueError(
+                    f"external.{name} needs a name of its own, in small letters, such as qspi."
+                )
         for name, region in self.sram.items():
             start = max(region.origin, self.flash.origin)
             if start < min(region.origin + region.size, self.flash.origin + self.flash.size):

@@ -1,9 +1,11 @@
 """The `timing` section of board.yaml: a chip's flash and caches, as the timing model needs them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from boards.external import External
 from dse_base.instruction_sets import InstructionSet
 from dse_base.target import Fpu, Pipeline, Target
 from dse_base.units import format_limit, parse_size
@@ -71,8 +73,29 @@ class Timing(Section):
         return ", ".join(parts)
 
 
+def with_external(
+    chip: Target, memories: Mapping[str, External], clock_hz: int, bus_divider: int
+) -> Target:
+    outside = (each.timed(name, clock_hz, bus_divider) for name, each in memories.items())
+    return chip.model_copy(update={"outside": tuple(outside)})
+
+
+def core_and_fpu(target: Target) -> tuple[Core, FpuName | None]:
+    """Returns GCC's names for them. An M0+'s code runs on an M0 too."""
+    core = next(name for name in reversed(_CORES) if _CORES[name][1] is target.pipeline)
+    if not target.has_fpu:
+        return core, None
+    if target.pipeline is Pipeline.M4:
+        return core, "fpv4-sp-d16"
+    return core, "fpv5-d16" if target.fpu is Fpu.DOUBLE else "fpv5-sp-d16"
+
+
 def with_arena(chip: Target, origin: int, size: int) -> Target:
     """A Timing's target, for an arena in that SRAM."""
+    if outside := next((each for each in chip.outside if each.origin == origin), None):
+        misses = outside.line_cycles(chip.flash_line_bytes)
+        changes = {"coupled_bytes": 0, "arena_miss_cycles": misses, "arena_is_outside": True}
+        return chip.model_copy(update=changes)
     into_dtcm = origin - DTCM_ORIGIN
     coupled = min(size, max(0, chip.coupled_bytes - into_dtcm)) if into_dtcm >= 0 else 0
     misses = chip.arena_miss_cycles if coupled < size else 0

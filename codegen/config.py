@@ -1,5 +1,6 @@
 """The tuning choices, as plain data."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -64,6 +65,13 @@ def _layers_in_place(setting: bool | dict[int, bool] | None) -> str:
     if not any(flags) or all(flags):
         return str(any(flags)).lower()
     return f"{sum(flags)} of {len(flags)}"
+
+
+def _regions_in_use(setting: str | dict[int, str] | None) -> str:
+    """Returns a name, or how many layers lie in each region, such as `12 in qspi`."""
+    if not isinstance(setting, dict):
+        return setting or ""
+    return ", ".join(f"{count} in {name}" for name, count in Counter(setting.values()).items())
 
 
 class Config(BaseModel):
@@ -140,6 +148,17 @@ class Config(BaseModel):
             "Which of the chip's SRAMs holds the arena, the model's working memory.",
             "the name of one of the board's SRAMs",
             summary=lambda region: region or "",
+        ),
+    ] = None
+    weights_region: Annotated[
+        str | dict[int, str] | None,
+        Knob(
+            "build",
+            "Where the layers' weights lie: in the chip's flash, its SRAM, or external flash.",
+            "flash, sram, an external flash's name, auto, or one for each operator index, "
+            "such as {3: qspi}",
+            tidy=str.lower,
+            summary=_regions_in_use,
         ),
     ] = None
     input: Annotated[

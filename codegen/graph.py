@@ -343,6 +343,8 @@ class Graph:
     feedback: tuple[Feedback, ...] = ()
     hearing: Hearing | None = None
     decision: Decision | None = None
+    sha256: str = 64 * "0"
+    """Of the file that it was read from."""
 
     @cached_property
     def kept(self) -> Mapping[int, State]:

@@ -1,25 +1,30 @@
 """From a Graph and a Config to a Plan."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
 from codegen.config import Config
+from codegen.cost.regions import SRAM
 from codegen.errors import NoFitError
 from codegen.graph import Graph, operator_phrase
 from codegen.passes import prepare
 from codegen.schedule.plan import Plan
 from codegen.schedule.planner import Correction, Path, Planner
 from codegen.schedule.reach import check_reach
+from codegen.schedule.regions import AUTO
 from codegen.schedule.request import Request
 from codegen.schedule.sizes.stack import LEAST_STACK_BYTES
 from codegen.schedule.space import Knobs, space_of
+from codegen.schedule.spare_room import with_spare_flash, with_spare_sram
 from dse_base.target import Target
 
 # Points of a front lie at least this share of their SRAM apart.
 FINEST_RESOLUTION = 0.005
 # Cycles that a byte of flash is taken to be worth, raised until the code fits.
 _FLASH_PRICES = (0.0, *(4.0**power for power in range(-1, 8)), 2.0**25)
+_SRAM_PRICES = 0.05, 1, 16, 2.0**25
 _PRICE_HALVINGS, _MOST_PRICES = 5, 4
 _LEAST_SAVING = 0.005  # of the flash, from one price that is planned in full to the next
 _LARGEST_CUT = 0.125
@@ -47,13 +52,47 @@ def plan(
     Of those that are slower by no more than the share `slack`, it takes the least SRAM, to
     within the share `resolution`.
     """
+
+    def planned(each: Config) -> Plan:
+        return _planned(graph, each, max_sram, max_flash, correction, target, slack, resolution)
+
+    best = planned(config)
+    fillers = (with_spare_flash, max_flash), (with_spare_sram, max_sram)
+    for fill, limit in fillers if config.weights_region == AUTO else ():
+        if (regions := fill(best, limit)) is not None:
+            # With the schedule as it was, which leaves the same room; and then chosen afresh.
+            for start in best.config, config:
+                with suppress(NoFitError):
+                    moved = planned(start.replace(weights_region=regions or None))
+                    best = moved if moved.cycles < best.cycles else best
+    _check_outside(best)
+    return best
+
+
+def _planned(
+    graph: Graph,
+    config: Config,
+    max_sram: int | None,
+    max_flash: int | None,
+    correction: Correction | None,
+    target: Target,
+    slack: float,
+    resolution: float,
+) -> Plan:
     check_reach(prepare(graph, config.input, prune=config.prune), config, max_sram, max_flash)
     space = space_of(graph, config, target)
     request = Request.of(space, config)
 
-    def at(flash_price: float) -> _Found:
-        planner = Planner(space, request, correction, flash_price)
+    def priced(flash_price: float, sram_price: float) -> _Found:
+        planner = Planner(space, request, correction, flash_price, sram_price)
         return _Found(planner, _within_sram(planner, config, max_sram))
+
+    def at(flash_price: float) -> _Found:
+        *lower, highest = _SRAM_PRICES if (SRAM,) in request.regions else (0,)
+        for sram_price in lower:
+            with suppress(NoFitError):
+                return priced(flash_price, sram_price)
+        return priced(flash_price, highest)
 
     found = at(0) if max_flash is None else _within_flash(at, max_flash)
     return _leanest(found, config, slack, max_flash, resolution) if slack else found.plan
@@ -72,7 +111,7 @@ def _within_sram(planner: Planner, config: Config, max_sram: int | None) -> Plan
     while space.live_bytes[0] <= limit and (path := planner.fastest(limit)) is not None:
         if (fastest := Plan.placed(space, config, path)).sram_bytes <= whole:
             return fastest
-        limit = room - fastest.stack_bytes
+        limit = whole - (fastest.sram_bytes - fastest.arena_bytes)
     if (smallest := Plan.placed(space, config, planner.smallest())).sram_bytes <= whole:
         return smallest
     raise NoFitError(_too_little_sram(smallest, max_sram), least_sram_bytes=smallest.sram_bytes)
@@ -170,10 +209,24 @@ def _leanest(
             too_small = limit
 
 
+def _check_outside(plan: Plan) -> None:
+    for memory in plan.outside_flash:
+        if (nbytes := plan.moved_bytes[memory.name]) > memory.size:
+            raise NoFitError(
+                f"The weights take {nbytes:,} bytes of {memory.name}, which has {memory.size:,}.",
+                least_flash_bytes=plan.flash_bytes + nbytes - memory.size,
+            )
+
+
 def _too_little_sram(smallest: Plan, max_sram: int | None) -> str:
     message = (
         f"Nothing fits in {max_sram:,} bytes of SRAM. The least is {smallest.sram_bytes:,} bytes"
     )
+    if weights := smallest.moved_bytes.get(SRAM):
+        return (
+            f"{message}, of which the weights take {weights:,}. "
+            "With weights_region: auto, only those that fit are moved."
+        )
     if not smallest.stages:
         return f"{message}, set by the input."
     step = max(smallest.stages, key=lambda step: step.choice.live_bytes)

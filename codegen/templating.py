@@ -17,6 +17,12 @@ from codegen.graph import Array, Tensor, operator_label
 from dse_base.templates import environment
 
 _TEMPLATE_FOLDERS = ("emit/templates", "kernels/templates", "kernels")
+WEIGHT_TABLE = re.compile(
+    r"^(?P<prefix>\w+)_WEIGHTS_SECTION static const "
+    r"(?=(?:\w+|union \{.*\}) (?:constants|weights)\b)",
+    re.MULTILINE,
+)
+"""It matches the start of the table that holds a layer's weights, whatever its kernel."""
 
 
 class _Compiled(jinja2.BytecodeCache):

@@ -1,8 +1,9 @@
 """What the compiler is told of a chip, at one clock and with the arena in one of its SRAMs."""
 
 from enum import StrEnum
+from math import ceil
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from dse_base.instruction_sets import Instructions, InstructionSet
 
@@ -24,6 +25,29 @@ class Fpu(StrEnum):
     def named(cls, flag: str | None) -> "Fpu":
         """Returns the unit that GCC's -mfpu calls `flag`."""
         return cls.NONE if not flag else cls.SINGLE if "-sp-" in flag else cls.DOUBLE
+
+
+class Outside(BaseModel):
+    """A memory outside the chip, mapped into its addresses. Times are in the core's cycles."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    origin: NonNegativeInt
+    size: PositiveInt
+    writable: bool
+    byte_cycles: NonNegativeFloat
+    seek_cycles: NonNegativeInt
+    """What a read takes more if it does not go on where the last one ended. In RAM, each does."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} takes {self.byte_cycles:g} cycles a byte, and {self.seek_cycles} to "
+            "start a read"
+        )
+
+    def line_cycles(self, nbytes: int) -> int:
+        return ceil(nbytes * self.byte_cycles) + self.seek_cycles * self.writable
 
 
 class Target(BaseModel):
@@ -50,6 +74,12 @@ class Target(BaseModel):
     """What each line of the arena costs when it is read through the data cache, or 0 if none is."""
     coupled_bytes: NonNegativeInt = 0
     """How much of the arena's start is tightly coupled, and so passes the cache by."""
+    arena_is_outside: bool = False
+    outside: tuple[Outside, ...] = ()
+
+    @property
+    def outside_flash(self) -> dict[str, Outside]:
+        return {memory.name: memory for memory in self.outside if not memory.writable}
 
     @property
     def instructions(self) -> Instructions:

@@ -10,6 +10,9 @@ sram:                      # the first region holds the arena unless arena_regio
   sram: {origin: 0x20000000, size: 320k}    # dtcm and sram1 together
   dtcm: {origin: 0x20000000, size: 64k}
   sram1: {origin: 0x20010000, size: 256k}   # with SRAM2, behind the data cache
+external:                  # the start-up code does not map these, so only Renode runs them
+  qspi: {kind: qspi, origin: 0x90000000, size: 16M, clock: 108MHz, lines: 4, dummy_cycles: 10}
+  sdram: {kind: sdram, origin: 0xC0000000, size: 8M, clock: 108MHz, lines: 16, dummy_cycles: 6}
 
 serial: {port: USART1, tx: PA9, rx: PB7, af: 7, baud: 115200}
 probe: {openocd: [board/stm32f746g-disco.cfg], board_ids: ["0815"], drive_label: F746NG}

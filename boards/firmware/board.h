@@ -23,6 +23,10 @@ enum clock_status board_start_clock(void);
 /* Optional. It runs first of all, and must not write to RAM, the stack included. */
 void board_start_supply(void);
 
+/* Optional. It runs once the clock is set, and maps the `external` memories of board.yaml. On an
+   M7 it also makes them cacheable. A real board without it runs nothing that lies in them. */
+void board_map_memories(void);
+
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 #define FIELD(position, width) ((0xFFFFFFFFu >> (32 - (width))) << (position))
 
@@ -64,8 +68,8 @@ BOARD_INLINE uint32_t board_device_id(void) {
 
 /* One family's clock or power settings can stop a chip of another. */
 BOARD_INLINE bool board_is_expected_chip(void) {
-#ifdef DEVICE_ID
-    return board_device_id() == DEVICE_ID;
+#ifdef DEVICE_ID_VALUE
+    return board_device_id() == DEVICE_ID_VALUE;
 #else
     return true;
 #endif

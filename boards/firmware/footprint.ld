@@ -4,4 +4,5 @@ SECTIONS {
     .ARM.exidx : { *(.ARM.exidx*) }
     .data 0x20000000 : { *(.data .data.*) }
     .bss : { *(.bss .bss.* COMMON) }
+    .outside 0x90000000 : { *(.*_in_*) }
 }

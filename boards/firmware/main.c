@@ -28,6 +28,7 @@ void report_fault(enum fault fault, const uint32_t *exception_frame) {
 int main(void) {
     const enum clock_status clock_status =
         board_is_expected_chip() ? board_start_clock() : CLOCK_UNTOUCHED;
+    if (clock_status == CLOCK_OK) board_map_memories();
     serial_start(clock_status);
     for (;;) {
         switch (frame_receive(&request) ? request.kind : REJECT) {

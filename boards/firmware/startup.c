@@ -49,6 +49,7 @@ void start_firmware(void) {
     main();
 }
 
-/* For a board with no clock.c, or with no choice of supply. */
+/* For a board with no clock.c, no choice of supply, or no external memory. */
 __attribute__((weak)) void board_start_supply(void) {}
+__attribute__((weak)) void board_map_memories(void) {}
 __attribute__((weak)) enum clock_status board_start_clock(void) { return CLOCK_OK; }

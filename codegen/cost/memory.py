@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from codegen.cost.effort import Effort, Traffic
+from codegen.cost.regions import SRAM, Moved, region_of
 from dse_base.instruction_sets import InstructionSet
 from dse_base.target import Pipeline, Target
 
 # With the next line on its way, a miss in an M33's cache takes no more than this.
 _PREFETCHED_MISS_CYCLES = 2
-_ART_LINE_BYTES = 32
+_ART_LINE_BYTES, _ANY_BYTES = 32, 2**31
+# Even a small tensor misses now and then, as after the application's other work.
+_LEAST_TENSOR_MISSES = 0.1
 # The rest of an M7's cache goes to the stack, to tensors in passing, and to sets that overflow.
 _UNCONTESTED = 0.88
 # With no cache, and past this size in a large one, more unrolling buys too little for its flash.
@@ -25,6 +28,8 @@ class Cached(NamedTuple):
 
 def constant_cache_bytes(target: Target) -> int:
     """What a kernel may keep of its constants. An M33's one cache holds its code too."""
+    if _passes_caches_by(target):
+        return _ANY_BYTES if region_of(target) == SRAM else 0
     if target.pipeline is Pipeline.M33:
         return target.code_cache_bytes * 3 // 4
     return target.data_cache_bytes
@@ -57,7 +62,7 @@ def waits(effort: Effort, target: Target) -> tuple[float, Cached, Cached]:
         return evicted_shares(nbytes, constant_bytes, target)[0]
 
     def through_data(nbytes: float) -> float:
-        return evicted_shares(code_bytes, nbytes, target)[1]
+        return 1 if _passes_caches_by(target) else evicted_shares(code_bytes, nbytes, target)[1]
 
     stalls = code_reloads = data_reloads = 0.0
     for each in effort.code:
@@ -68,6 +73,8 @@ def waits(effort: Effort, target: Target) -> tuple[float, Cached, Cached]:
         beside = min(arena_bytes, _largest_pass(effort.arena)) if each.warm else arena_bytes
         missed, lost = _missed_bytes(each, through_data(each.held_bytes + beside))
         stalls, data_reloads = stalls + missed * constant_miss, data_reloads + lost * constant_miss
+        if isinstance(target, Moved):
+            stalls += missed / max(each.held_bytes, 1) * target.seek_cycles
     passing_bytes = min((each.held_bytes for each in effort.constants), default=0)
     for each in effort.arena if arena_bytes else ():
         share = evicted_shares(0, each.held_bytes + passing_bytes, target)[1]
@@ -75,6 +82,19 @@ def waits(effort: Effort, target: Target) -> tuple[float, Cached, Cached]:
         stalls += lines * share * target.arena_miss_cycles
     kept = constant_bytes + arena_bytes
     return stalls, Cached(code_bytes, code_reloads), Cached(kept, data_reloads)
+
+
+def tensor_cycles(read: float, written: float, kept: float, target: Target) -> float:
+    """What a layer waits for its tensors behind a data cache, which holds `kept` bytes besides.
+
+    On the chip a store's miss is buffered, but outside it the line has to be fetched.
+    """
+    if not target.arena_miss_cycles or read + written <= target.coupled_bytes:
+        return 0
+    share = max(evicted_shares(0, read + written + kept, target)[1], _LEAST_TENSOR_MISSES)
+    uncoupled = 1 - target.coupled_bytes / (read + written)
+    lines = (read + written * target.arena_is_outside) / target.flash_line_bytes
+    return lines * share * uncoupled * target.arena_miss_cycles
 
 
 def evicted_shares(code_bytes: float, data_bytes: float, target: Target) -> tuple[float, float]:
@@ -122,10 +142,16 @@ def _missed_bytes(traffic: Traffic, evicted: float) -> tuple[float, float]:
 def _cycles_a_byte(target: Target) -> tuple[float, float]:
     code, constants = target.code_miss_cycles, target.constant_miss_cycles
     if target.pipeline is Pipeline.M33 and target.prefetch:
-        code, constants = (min(each, _PREFETCHED_MISS_CYCLES) for each in (code, constants))
+        code = min(code, _PREFETCHED_MISS_CYCLES)
+        if not _passes_caches_by(target):
+            constants = min(constants, _PREFETCHED_MISS_CYCLES)
     # With no cache, each load waits, however little it takes of its line.
     fetched = target.flash_line_bytes if constant_cache_bytes(target) else 4
     return code / target.flash_line_bytes, constants / fetched
+
+
+def _passes_caches_by(target: Target) -> bool:
+    return isinstance(target, Moved) and not target.caches_constants
 
 
 def _arena_is_cached(effort: Effort, target: Target) -> bool:

@@ -8,10 +8,11 @@ from math import prod
 from codegen.asm.flow import flow_of
 from codegen.asm.instruction import Instruction
 from codegen.asm.routine import Loop, Node, Routine, Skip
-from codegen.cost.cores import core_of
+from codegen.cost.cores import core_on
 from codegen.cost.cores.core import PricedCore
 from codegen.cost.memory import uncached_fetch_cycles
-from dse_base.target import Target
+from dse_base.instruction_sets import InstructionSet
+from dse_base.target import Pipeline, Target
 
 # What one pass of a short loop leaves in the pipeline shows in the next.
 _SHORT_LOOP_INSTRUCTIONS = 40
@@ -29,7 +30,7 @@ _OfBranch = Callable[[Loop | Skip], tuple[float, float]]
 
 def routine_cycles(routine: Routine, target: Target, counts: Mapping[str, float]) -> float:
     """Returns the cycles of one call, on memory that never waits."""
-    return _total(_cycle_terms(routine, core_of(target, routine.instruction_set)), counts)
+    return _total(_cycle_terms(routine, target.pipeline), counts)
 
 
 def fetching_cycles(routine: Routine, target: Target, counts: Mapping[str, float]) -> float:
@@ -46,10 +47,12 @@ def _total(terms: _Terms, counts: Mapping[str, float]) -> float:
 
 
 @lru_cache(maxsize=16384)
-def _cycle_terms(routine: Routine, core: type[PricedCore]) -> _Terms:
+def _cycle_terms(routine: Routine, pipeline: Pipeline) -> _Terms:
+    core = core_on(pipeline, routine.instruction_set)
+
     def of_straight(instructions: tuple[Instruction, ...], looped: bool) -> float:
         repeats = looped and len(instructions) <= _SHORT_LOOP_INSTRUCTIONS
-        return _straight_cycles(instructions, core, repeats)
+        return _straight_cycles(instructions, pipeline, routine.instruction_set, repeats)
 
     return _terms(routine, of_straight, lambda node: _branch_cycles(node, core))
 
@@ -102,9 +105,12 @@ def _branch_cycles(node: Loop | Skip, core: type[PricedCore]) -> tuple[float, fl
 
 @lru_cache(maxsize=16384)
 def _straight_cycles(
-    instructions: tuple[Instruction, ...], kind: type[PricedCore], repeats: bool
+    instructions: tuple[Instruction, ...],
+    pipeline: Pipeline,
+    written_in: InstructionSet,
+    repeats: bool,
 ) -> float:
-    core = kind()
+    core = core_on(pipeline, written_in)()
     for _ in range(1 + repeats):
         core.branch(core.taken_cycles)
         start = core.now

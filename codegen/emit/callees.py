@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from codegen.emit.moving import with_weights_moved
 from codegen.emit.rendering import render
 from codegen.emit.reviewing import with_tables_last
 from codegen.kernels import Kernel
@@ -40,4 +41,4 @@ def _source(callee: Callee, prefix: str) -> str:
         strip_tables=(),
         bounds=[("first_row", 0), ("end_row", rows), ("first_column", 0), ("end_column", columns)],
     )
-    return with_tables_last(source)
+    return with_weights_moved(with_tables_last(source), kernel.region)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from codegen.cost.regions import FLASH
 from codegen.emit.callees import callee_files
 from codegen.emit.rendering import render
 from codegen.emit.sharing import with_routines_shared
@@ -20,10 +21,11 @@ def generate(plan: Plan, name: str = "model", notes: Sequence[str] = ()) -> dict
     check(plan)
     sites = sites_of(plan)
     shared = {"plan": plan, "interface": plan.interface}
+    regions = sorted({layer.weights_region for layer in plan.layers} - {FLASH})
     files = {
         f"{name}.h": render("api.h.j2", name, notes=notes, **shared),
         f"{name}.c": render("schedule.c.j2", name, sites=sites, call_table=_call_table, **shared),
-        f"{name}_kernels.h": render("kernels.h.j2", name, sets=InstructionSet),
+        f"{name}_kernels.h": render("kernels.h.j2", name, sets=InstructionSet, regions=regions),
     }
     for piece in shared_code(plan.path):
         values = {"name": piece.name, "shape": piece.shape}

@@ -10,7 +10,7 @@ _QUOTING = re.compile(
     re.MULTILINE,
 )
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
-_ONLY_IN_COMMENTS = {"model_selftest.c"}
+_ONLY_IN_COMMENTS = {"model_selftest.c", "model_sections"}
 
 
 def renamed(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from codegen.emit.moving import with_weights_moved
 from codegen.emit.rendering import render
 from codegen.emit.reviewing import with_tables_last
 from codegen.graph import Layer, Tensor, operator_phrase
@@ -124,7 +125,7 @@ def _render_layer(kernel: Kernel[Any], prefix: str, **values: Hashable) -> str:
     """Most of a trial's layers are those of an earlier one."""
     layer = kernel.layer
     source = render(kernel.template, prefix, kernel=kernel, layer=layer, op=layer.op, **values)
-    return with_tables_last(source)
+    return with_weights_moved(with_tables_last(source), kernel.region)
 
 
 def sites_of(plan: Plan) -> list[Site]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal
 
 from codegen.cost import Cost, Effort, price
+from codegen.cost.regions import region_of
 from codegen.graph import Layer, OperatorT, Span
 from codegen.kernels.shared import Shared
 from codegen.kernels.signature import Signature
@@ -98,7 +99,15 @@ class Kernel(Generic[OperatorT]):
 
     @cached_property
     def cost(self) -> Cost:
-        return price(self.effort if self.runs_assembly else self.plain_effort, self.target)
+        effort, output = self.effort if self.runs_assembly else self.plain_effort, self.layer.output
+        share = 1 if self.work.running else self.work.pixels / max(output.rows * output.columns, 1)
+        read = sum(tensor.nbytes for _, tensor in self.layer.activations)
+        return price(effort, self.target, share * read, share * output.nbytes)
+
+    @property
+    def region(self) -> str:
+        """Where its weights lie."""
+        return region_of(self.target)
 
     @property
     def flash_bytes(self) -> int:

@@ -1,5 +1,6 @@
 """A Plan: a model with every choice made and every buffer placed."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,21 +9,26 @@ from typing import Any, Literal
 from codegen.checksum import CheckedTensor
 from codegen.config import Config
 from codegen.cost import schedule as overheads
+from codegen.cost.regions import FLASH, SRAM, is_outside
 from codegen.graph import Graph, Tensor
 from codegen.kernels import PORTABLE, Kernel, Mode
 from codegen.schedule.interface import Interface
 from codegen.schedule.placement import TEMPORARY, Demand, Placed, Slide, place
 from codegen.schedule.planner import Choice, Path, peak_bytes
+from codegen.schedule.regions import AUTO, regions_taken, weight_bytes
 from codegen.schedule.request import JOINER
 from codegen.schedule.sizes.files import File, kernel_files, schedule_file
-from codegen.schedule.sizes.flash import Flash, flash_of, weight_bytes
+from codegen.schedule.sizes.flash import Flash, flash_of
 from codegen.schedule.sizes.forms import machine_of
 from codegen.schedule.sizes.measured import table
 from codegen.schedule.sizes.stack import stack_of
 from codegen.schedule.space import Space
 from codegen.schedule.stage import Stage
 from codegen.schedule.states import States
-from dse_base.target import Target
+from dse_base.target import Outside, Target
+
+# The self-test leaves a word in each region, by which it knows where the linker put the rest.
+_MARKER_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,7 @@ class LayerPlan:
     cycles: int
     """Predicted, with no correction."""
     live_bytes: int
+    weights_region: str
 
 
 @dataclass(frozen=True)
@@ -161,7 +168,26 @@ class Plan:
 
     @property
     def sram_bytes(self) -> int:
-        return self.arena_bytes + self.state_bytes + self.stack_bytes
+        weights = self.moved_bytes.get(SRAM, 0)
+        return self.arena_bytes + self.state_bytes + self.stack_bytes + weights
+
+    @cached_property
+    def moved_bytes(self) -> Mapping[str, int]:
+        """A bound on the weights in each region but the chip's flash."""
+        moved = Counter[str]()
+        if any(kernel.region != FLASH for choice in self.path for kernel in choice.kernels):
+            for file in kernel_files(self.path, self.target):
+                moved[file.region] += file.moved_bytes
+        return {region: nbytes + _MARKER_BYTES for region, nbytes in (+moved).items()}
+
+    @property
+    def outside_flash(self) -> list[Outside]:
+        """The external memories that hold some of its weights."""
+        return [memory for memory in self.target.outside if memory.name in self.moved_bytes]
+
+    @property
+    def uses_outside(self) -> bool:
+        return self.target.arena_is_outside or bool(self.outside_flash)
 
     @cached_property
     def files(self) -> tuple[File, ...]:
@@ -172,7 +198,9 @@ class Plan:
 
     @cached_property
     def flash(self) -> Flash:
-        weights = sum(weight_bytes(layer.op) for layer in self.graph.layers)
+        """What it takes of the chip's own flash, which holds the first values of SRAM too."""
+        kernels = (kernel for choice in self.path for kernel in choice.kernels)
+        weights = sum(weight_bytes(k.layer.op) for k in kernels if not is_outside(k.region))
         machine, level = machine_of(self.target), self.config.opt_level
         return flash_of(self.files, weights, machine, level, table())
 
@@ -202,6 +230,7 @@ class Plan:
                 macs=kernel.op.macs(kernel.layer),
                 cycles=round(cycles),
                 live_bytes=choice.live_bytes,
+                weights_region=kernel.region,
             )
             for choice in self.path
             for variant, kernel, cycles in zip(
@@ -280,7 +309,11 @@ def _pinned(space: Space, config: Config, path: Path) -> Config:
         names = [variants[position] for position in space.choosing(index)] or [PORTABLE]
         kernels[index] = names[0] if len(set(names)) == 1 else JOINER.join(names)
     streams = tuple((layers[s.first].index, layers[s.last].index) for s in stages if s.streamed)
+    regions = config.weights_region
+    if regions == AUTO:
+        regions = regions_taken(k for choice in path for k in choice.kernels) or None
     return config.replace(
+        weights_region=regions,
         n_patches=n_patches,
         split_index=splits[stages[0].last] if n_patches > 1 else 0,
         inplace=inplace,

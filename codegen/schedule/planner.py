@@ -6,10 +6,12 @@ largest live set, so an arena limit simply removes the edges above it.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import inf
 from typing import Any, NamedTuple
 
 from codegen.cost import stage_cycles
+from codegen.cost.regions import SRAM, is_outside
 from codegen.errors import ConfigError
 from codegen.kernels import Kernel, Work
 from codegen.schedule.request import Request
@@ -65,10 +67,16 @@ def _patches_may_help(path: Path | None, fastest: Path | None) -> bool:
 
 class Planner:
     def __init__(
-        self, space: Space, request: Request, correction: Correction | None, flash_price: float = 0
+        self,
+        space: Space,
+        request: Request,
+        correction: Correction | None,
+        flash_price: float = 0,
+        sram_price: float = 0,
     ) -> None:
+        """The prices are the cycles that a byte is worth: of flash, and of weights in SRAM."""
         self.space, self.request = space, request
-        self._correction, self._flash_price = correction, flash_price
+        self._correction, self._flash_price, self._sram_price = correction, flash_price, sram_price
         self._choices: dict[Stage, list[Choice]] = {}
         self._least: dict[Stage, int] = {}
         self._offered: dict[tuple[int, Work], list[_Offer]] = {}
@@ -105,7 +113,7 @@ class Planner:
     def cycles(self, path: Path) -> float:
         """Returns the cycles with the correction."""
         kernels = (kernel for choice in path for kernel in choice.kernels)
-        return price_of(path) - sum(map(self._flash_charge, kernels))
+        return price_of(path) - sum(map(self._memory_charge, kernels))
 
     def front(self, resolution: float) -> Iterator[Path]:
         """Yields paths from the fastest to the smallest, leaving out steps that save less than
@@ -281,8 +289,8 @@ class Planner:
         """The cheapest first. Many stages ask the same Work of a layer."""
         work = stage.works[position]
         if (position, work) not in self._offered:
-            variants = self.request.variants[position]
-            kernels = ((name, self.space.kernel(position, work, name)) for name in variants)
+            options = product(self.request.variants[position], self.request.regions[position])
+            kernels = ((name, self.space.kernel(position, work, name, at)) for name, at in options)
             ranked = sorted(kernels, key=lambda each: self._rank(*each))
             self._offered[position, work] = [
                 _Offer(*each, each[1].scratch_bytes) for each in ranked
@@ -298,14 +306,17 @@ class Planner:
     def _price(self, variant: str, kernel: Kernel[Any], cycles: float) -> float:
         if self._correction is not None:
             cycles *= self._correction(kernel.layer.index, variant, kernel.work.mode)
-        return cycles + self._flash_charge(kernel)
+        return cycles + self._memory_charge(kernel)
 
-    def _flash_charge(self, kernel: Kernel[Any]) -> float:
+    def _memory_charge(self, kernel: Kernel[Any]) -> float:
         """Shared code is charged in equal parts to the layers that could call it."""
+        cost, region = kernel.cost, kernel.region
+        charge = self._sram_price * cost.constant_bytes * (region == SRAM)
         if not self._flash_price:
-            return 0
+            return charge
         shares = (piece.flash_bytes / max(self.space.sharers[piece], 1) for piece in kernel.shared)
-        return self._flash_price * (kernel.cost.flash_bytes + sum(shares))
+        inside = cost.flash_bytes - cost.constant_bytes * is_outside(region)
+        return charge + self._flash_price * (inside + sum(shares))
 
     def _choice(self, stage: Stage, picked: Sequence[_Offer]) -> Choice:
         variants, kernels, scratches = zip(*picked, strict=True)

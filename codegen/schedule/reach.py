@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from codegen.config import Config
 from codegen.errors import NoFitError
 from codegen.graph import Graph, operator_phrase
-from codegen.schedule.sizes.flash import weight_bytes
+from codegen.schedule.regions import weight_bytes
 
 # More than any STM32 has of either memory. Below it, the true least is worth the wait.
 _BEYOND_EVERY_PART_BYTES = 5 << 20
@@ -20,7 +20,8 @@ def check_reach(graph: Graph, config: Config, max_sram: int | None, max_flash: i
             least_sram_bytes=held,
         )
     weights = sum(weight_bytes(layer.op) for layer in graph.layers)
-    if max_flash is not None and weights > max(max_flash, _BEYOND_EVERY_PART_BYTES):
+    inside = config.weights_region is None
+    if inside and max_flash is not None and weights > max(max_flash, _BEYOND_EVERY_PART_BYTES):
         raise NoFitError(
             f"Nothing fits in {max_flash:,} bytes of flash: the weights alone take {weights:,}. "
             "Use a smaller model.",

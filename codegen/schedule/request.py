@@ -7,6 +7,7 @@ from itertools import pairwise
 from codegen.config import Config
 from codegen.errors import ConfigError
 from codegen.kernels import PORTABLE, RETIRED_VARIANTS
+from codegen.schedule.regions import allowed_regions
 from codegen.schedule.space import MAX_STAGE_LAYERS, Space
 
 # What the planner tries when `n_patches` or `split_index` is left to it.
@@ -30,6 +31,8 @@ class Request:
     """The allowed patch stages, as a count and a last layer."""
     fine_patches: tuple[tuple[int, int], ...]
     must_patch: bool
+    regions: Sequence[tuple[str, ...]]
+    """Where each layer's weights may lie."""
 
     @classmethod
     def of(cls, space: Space, config: Config) -> "Request":
@@ -50,9 +53,9 @@ class Request:
             if last in open_splits
         }
         variants, inplace = _variants(space, config), _inplace(space, config)
-        return cls(
-            variants, inplace, streams, agreeing, tuple(sorted(fine - {*agreeing})), must_patch
-        )
+        finer = tuple(sorted(fine - {*agreeing}))
+        regions = allowed_regions(space.graph.layers, config, space.target)
+        return cls(variants, inplace, streams, agreeing, finer, must_patch, regions)
 
 
 def _agree(streams: Mapping[int, int], patched_until: int) -> bool:

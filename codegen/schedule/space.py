@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from codegen.config import Config
+from codegen.cost.regions import FLASH, with_weights_in
 from codegen.errors import ConfigError
 from codegen.graph import Graph, Layer
 from codegen.kernels import Kernel, Work, variants_of
@@ -47,7 +48,7 @@ class Space:
         self.graph, self.target = graph, target
         self.states = States(graph)
         self._reads, self._stages = _stages_of(graph, by_rows)
-        self._kernels: dict[tuple[int, Work, str], Kernel[Any]] = {}
+        self._kernels: dict[tuple[int, Work, str, str], Kernel[Any]] = {}
         self.variants = [variants_of(layer, target) for layer in graph.layers]
         self.fed = self._fed_input() if by_rows else None
 
@@ -57,11 +58,11 @@ class Space:
             self._stages[key] = Stage(self._reads, *key, fed=None if first else self.fed)
         return self._stages[key]
 
-    def kernel(self, position: int, work: Work, variant: str) -> Kernel[Any]:
-        key = position, work, variant
+    def kernel(self, position: int, work: Work, variant: str, region: str = FLASH) -> Kernel[Any]:
+        key = position, work, variant, region
         if key not in self._kernels:
-            layer = self.graph.layers[position]
-            self._kernels[key] = self.variants[position][variant](layer, work, self.target)
+            layer, target = self.graph.layers[position], with_weights_in(self.target, region)
+            self._kernels[key] = self.variants[position][variant](layer, work, target)
         return self._kernels[key]
 
     @cached_property

@@ -19,7 +19,8 @@ def list_boards() -> None:
 
     rows = []
     for board in map(boards.load, boards.names()):
-        regions = [f"{name} {_size(region.size)}" for name, region in board.regions.items()]
+        regions = [f"{name} {_size(region.size)}" for name, region in board.facts.sram.items()]
+        external = [f"{name} {_size(each.size)}" for name, each in board.facts.external.items()]
         rows.append(
             (
                 board.name,
@@ -27,10 +28,12 @@ def list_boards() -> None:
                 format_hertz(board.clock_hz),
                 _size(board.facts.flash.size),
                 ", ".join(regions),
+                ", ".join(external),
                 "rough" if board.rough else "rules checked on silicon",
             )
         )
-    print(table(("board", "core", "clock", "flash", "SRAM regions", "modelled cycles"), rows))
+    heads = "board", "core", "clock", "flash", "SRAM regions", "external", "modelled cycles"
+    print(table(heads, rows))
 
 
 @app.command()

@@ -31,15 +31,17 @@ def describe_compiled(compiled: Compiled) -> str:
 def _layers(library: Library) -> str:
     layers = library.layout.layers
     peak = max((layer.live_bytes for layer in layers), default=0)
+    weights = ["weights"] * bool(library.layout.moved_bytes)
+    heads = ["op", "operator", "output", "kernel", "schedule", *weights]
     return table(
-        ("op", "operator", "output", "kernel", "schedule", "predicted cycles", "live bytes", ""),
+        (*heads, "predicted cycles", "live bytes", ""),
         (
             (
                 operator_label(layer.index),
                 layer.operator,
                 shape_text(layer.shape),
                 layer.variant,
-                layer.mode,
+                *[layer.mode, layer.weights_region][: 1 + len(weights)],
                 None if library.figures.untimed else round(layer.cycles),
                 layer.live_bytes,
                 "peak" if layer.live_bytes == peak else "",
@@ -54,13 +56,22 @@ def _totals(library: Library, planned: Planned) -> str:
     by_rows, period = planned.plan.interface.row_bytes, config.input.period
     state = f"state {layout.state_bytes:,}, " * bool(layout.state_bytes)
     streams = len(config.streams) if isinstance(config.streams, tuple) else 0
-    flash = planned.plan.flash
+    flash, moved = planned.plan.flash, layout.moved_bytes
+    in_sram = f"weights {moved['sram']:,}, " if "sram" in moved else ""
+    external = [
+        f"{f'at most {moved[each.name]:,} bytes of weights' if each.name in moved else 'the arena'}"
+        f"; {each}"
+        for each in library.external
+    ]
+    doubted = "the model of external memory" if external else "this chip's model"
     lines = {
-        "Peak SRAM": f"{layout.sram_bytes:,} bytes: arena {layout.arena_bytes:,}, {state}"
+        "Peak SRAM": f"{layout.sram_bytes:,} bytes: arena {layout.arena_bytes:,}, {state}{in_sram}"
         f"stack at most {layout.stack_bytes:,}, "
         f"{'input delivered by rows' if by_rows else 'input included'}",
         "Flash": f"at most {layout.flash_bytes:,} bytes: weights {flash.weights:,}, "
         f"other constants {flash.other_constants:,}, code {flash.code:,}",
+        "External": ("\n" + 11 * " ").join(external),
+        "Image": library.image and f"{library.name}.bin, {len(library.image):,} bytes",
         "Cycles": f"unknown: {chip.untimed}"
         if chip.untimed
         else f"{figures.cycles:,}{' a step,' * bool(state)} predicted"
@@ -71,7 +82,7 @@ def _totals(library: Library, planned: Planned) -> str:
         "Power": figures.life,
         "Board": chip.name or f"none named, so timed as {chip}. Name yours with --board",
         "Assumes": chip.assumes,
-        "Rough": chip.rough and "no measurement on silicon bears out this chip's model",
+        "Rough": chip.rough and f"no measurement on silicon bears out {doubted}",
         "Schedule": f"patches: {patches_text(config.n_patches, config.split_index)}; "
         f"streams: {streams or 'none'}",
         "Limits": str(library.limits),

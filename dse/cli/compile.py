@@ -14,6 +14,7 @@ from dse.cli.options import (
     CycleEnergy,
     Force,
     IdleCurrent,
+    Image,
     InputShape,
     Json,
     Levels,
@@ -70,6 +71,7 @@ def compile(
     pixels: Pixels = None,
     levels: Levels = None,
     accept_loss: AcceptLoss = False,
+    image: Image = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -103,6 +105,7 @@ def compile(
             calibration=Data.from_options(calibration, images),
             input_shapes=parse_shapes(input_shape),
             accept_loss=accept_loss,
+            image=image,
             force=force,
         )
         if as_json:

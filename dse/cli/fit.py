@@ -53,6 +53,10 @@ def fit(
         list[str] | None,
         typer.Option(metavar="G4,L4+,H72", help="Only parts whose names start so."),
     ] = None,
+    external_flash: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Give each part that can map it this much QSPI flash."),
+    ] = None,
     prices: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A CSV file of parts and prices: the cheapest first."),
@@ -103,9 +107,8 @@ def fit(
         options=input_options(updates),
         accept_loss=accept_loss,
     )
-    question = Question(
-        max_latency, reserve_flash, reserve_sram, family or (), prices, clock, order, power, updates
-    )
+    asked = max_latency, reserve_flash, reserve_sram, family or (), prices, clock, order
+    question = Question(*asked, power, updates, external_flash)
     listing = Listing(source, question)
     for note in listing.notes:
         typer.echo(f"note: {printable(note)}", err=True)
@@ -115,6 +118,7 @@ def fit(
     images = {"resize": resize, "mean": mean, "std": std, "pixels": pixels, "levels": levels}
     kept = [f"{flag} {quoted(each)}" for flag, given in repeated.items() for each in given or ()]
     kept += [f"--{name} {quoted(value)}" for name, value in images.items() if value]
+    kept += ["-u weights_region=auto"] * bool(external_flash and "weights_region" not in updates)
     kept += ["--accept-loss"] * accept_loss + ["-o", quoted(f"{source.name}_c")]
     for row in rows:
         row["command"] = " ".join(["dse compile", quoted(model), *_chip_options(row, clock), *kept])
@@ -144,7 +148,7 @@ def _report(rows: Sequence["Row"], listing: "Listing", clocked: bool, more: bool
     at = "the clocks shown" if clocked else "each part's top clock"
     legend = [f"Times are predicted, at {at}.", *_reserves(rows[0]).splitlines()]
     if any(row["rough"] for row in rows):
-        legend.append("rough: its family's timing was never compared with silicon.")
+        legend.append("rough: the timing of its family or its external flash was never measured.")
     if any(row["tight"] for row in rows):
         legend.append("tight: silicon may miss the deadline. Measure it on a board.")
     for source, error in {row["energy_source"]: row["energy_error"] for row in rows}.items():
@@ -186,6 +190,7 @@ def _cells(row: "Row", deadline: float | None) -> dict[str, object]:
         "flash": format_limit(row["part_flash_bytes"]).rjust(len("2,048 KiB")),
         "SRAM": format_limit(row["part_sram_bytes"]).rjust(len("2,048 KiB")),
         "spare flash B": row["spare_flash_bytes"],
+        "external B": row["external_flash_bytes"] or None,
         "spare SRAM B": row["spare_sram_bytes"],
         "latency ms": row["latency_ms"],
         "spare ms": deadline and deadline * 1000 - row["latency_ms"],

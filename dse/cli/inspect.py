@@ -192,9 +192,10 @@ def _knobs(knobs: "codegen.Knobs") -> str:
             ),
         ],
         "opt_level": ["Os, O2, O3"],
+        "weights_region": ["flash, sram, auto, or the name of the board's external flash"],
     }
     return "\n".join(
-        f"{'' if number else knob:<13}{line}"
+        f"{'' if number else knob:<16}{line}"
         for knob, lines in values.items()
         for number, line in enumerate(lines)
     )

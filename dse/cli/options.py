@@ -33,6 +33,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that dse did not write, or that you changed.")
 ]
+Image = Annotated[
+    bool,
+    typer.Option("--image", help="Also write NAME.bin and its loader. This needs the toolchain."),
+]
 AcceptLoss = Annotated[
     bool, typer.Option("--accept-loss", help="Go on even if conversion ruins the model's outputs.")
 ]

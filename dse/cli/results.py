@@ -7,6 +7,7 @@ import typer
 
 from dse.cli.options import (
     Force,
+    Image,
     Json,
     Out,
     RequireMeasured,
@@ -96,6 +97,7 @@ def export(
     minimize: Minimize = None,
     require_measured: RequireMeasured = False,
     name: Annotated[str, typer.Option(help="The prefix of files, functions and macros.")] = "model",
+    image: Image = False,
     force: Force = False,
     **limits: str | None,
 ) -> None:
@@ -114,6 +116,7 @@ def export(
             minimize=minimize,
             require_measured=require_measured,
             name=name,
+            image=image,
             force=force,
             **limits,
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import boards
+import codegen
 from boards.board import FACTS_FILE
 from dse import parts
 from dse.energy import Draw, Power
@@ -40,6 +41,10 @@ class Chip:
 
     def __str__(self) -> str:
         return f"{self.name or DEFAULT_BOARD} at {self.clock_hz / 1e6:g} MHz"
+
+    def running(self, plan: codegen.Plan) -> Self:
+        """The timing of external memory is rough on any chip."""
+        return replace(self, rough=self.rough or plan.uses_outside)
 
     def draw(self, power: Power) -> Draw | None:
         """With no board named, only a figure that the user gives for any chip applies."""

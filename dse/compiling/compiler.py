@@ -19,7 +19,9 @@ from dse.models.sources import Data, load_model
 from dse.results.export import Figures, Layout, Library, write_export
 from dse.results.export.architecture import architecture_of
 from dse.results.export.config_file import Predicted
+from dse.results.export.image import with_image
 from dse.results.export.name import DEFAULT_NAME, check_name
+from dse.results.export.sections import srams_of
 from dse.tflite.input_shapes import InputShapes
 from dse.updates import input_options
 
@@ -64,6 +66,7 @@ def compile(
     calibration: str | Path | Sequence[Path] | Mapping[str, Any] | Data | None = None,
     input_shapes: InputShapes | None = None,
     accept_loss: bool = False,
+    image: bool = False,
     force: bool = False,
 ) -> Compiled:
     """Write the library with the fastest predicted Config within the limits.
@@ -100,7 +103,9 @@ def compile(
         model=source,
         architecture=architecture_of(source.data),
         plan=plan,
+        srams=srams_of(chip.board),
     )
+    library = with_image(library) if image else library
     inputs = [
         *([] if isinstance(model, bytes) else [Path(model)]),
         *(samples.data if samples else ()),

@@ -8,18 +8,24 @@ from typing import Any
 
 import codegen
 from codegen.config import Config
+from codegen.kernels import PORTABLE
 from dse.compiling.chip import Chip, Hardware, choose_chip, stored_board
 from dse.compiling.clock import SLOWEST, Clock, slowest_clock
 from dse.compiling.deadline import check_deadline
+from dse.compiling.memories import way_out_of_flash, with_sram_unnamed
 from dse.compiling.room import MEMORIES, explain_limit, limits_on, usual_room, whole_room
 from dse.compiling.thrift import thrifty, what_more_buys
 from dse.energy import Power
 from dse.errors import InputError, NoResultError
 from dse.limits import Limits, wanted_headroom
 from dse.models.sources import ModelSource
+from dse.parts import Part
 from dse.results.export import Figures
 from dse.results.export.config_file import ConfigFile, carry_over, read_config
 from dse_base.target import Target
+
+# Of a board's SRAM, the limits in configs that releases stored left this to the test firmware.
+_FIRST_RESERVE_BYTES = 6 * 1024
 
 
 @dataclass(frozen=True)
@@ -85,8 +91,12 @@ def plan_model(
     knobs, remarks = source.configured(stored.config, updates), stored.remarks
     chip = choose_chip(board, clock_hz, knobs.arena_region, stored)
     if chip.target.instruction_set != (stored.target or Target()).instruction_set:
-        carried, more = carry_over(stored.config, graph, chip.target, "this core")
+        pins = _for_any_core(stored.config) if stored.predicted else stored.config
+        carried, more = carry_over(pins, graph, chip.target, "this core")
+        if pins != stored.config:
+            more = ("The stored kernels were those of another core, and were chosen afresh.",)
         knobs, remarks = source.configured(carried, updates), remarks + more
+    knobs = with_sram_unnamed(knobs, chip.board)
     if stored.made_for.board and not chip.name:
         remarks += (
             f"The config was made for {stored.made_for.board}: give its folder as --board "
@@ -107,12 +117,14 @@ def plan_model(
         plan = fastest = plan_within(limits.flash)
     except codegen.NoFitError as error:
         why = explained.get("sram" if error.least_sram_bytes else "flash")
-        raise NoResultError(f"{error}\n{why}" if why else str(error)) from None
+        way_out = error.least_flash_bytes and way_out_of_flash(knobs, chip)
+        raise NoResultError("\n".join(filter(None, [str(error), why, way_out or None]))) from None
+    chip = chip.running(fastest)
     check_deadline(fastest, chip, limits)
     in_time = limits.within_period(knobs.input.period)
     if chip.board and not given.flash:
         leaner, flash = thrifty(fastest, chip.board, plan_within)
-        if chip.latency_ms(leaner.cycles) <= _allowed_ms(chip, in_time):
+        if chip.latency_ms(leaner.cycles) <= _allowed_ms(chip.running(leaner), in_time):
             plan, in_time = leaner, in_time.tightened(None, flash)
     if asked.latency and not (asked.sram or asked.flash or clock == SLOWEST):
         plan = _smallest_in_time(graph, knobs, chip, in_time) or plan
@@ -123,7 +135,14 @@ def plan_model(
             f"This build computes in float32, in operators {', '.join(map(str, floats))}, which "
             "the converter left with no integer form. That is slow on a core with no FPU.",
         )
-    return Planned(graph, knobs, chip, limits, plan, fastest, stored, remarks)
+    return Planned(graph, knobs, chip.running(plan), limits, plan, fastest, stored, remarks)
+
+
+def _for_any_core(exported: Config) -> Config:
+    """A variant may have the same name on two cores, and be the best on only one."""
+    if not isinstance(exported.kernels, dict) or set(exported.kernels.values()) <= {PORTABLE}:
+        return exported
+    return exported.replace(kernels="auto")
 
 
 def _slowest_clock(at_top: Planned) -> int:
@@ -143,7 +162,9 @@ def _own_limits(stored: ConfigFile, chip: Chip, region: str | None) -> Limits:
     board, limits, was = stored_board(stored), stored.limits, stored.config.arena_region
     if board is None or was not in (None, *board.regions) or (board, was) == (chip.board, region):
         return limits
-    rooms = whole_room(board, was), usual_room(board, was)
+    rooms: tuple[Limits, ...] = whole_room(board, was), usual_room(board, was)
+    if not isinstance(board, Part):
+        rooms += (Limits.model_construct(sram=board.region(was).size - _FIRST_RESERVE_BYTES),)
     of_board = (m for m in MEMORIES if getattr(limits, m) in (getattr(room, m) for room in rooms))
     return limits.model_copy(update=dict.fromkeys(of_board))
 

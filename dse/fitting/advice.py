@@ -1,7 +1,7 @@
 """When no part fits: which limit is nearest, and what would help."""
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, log2
 
 from codegen.config import InputOptions
 from dse.compiling.room import BOOT
@@ -34,7 +34,7 @@ def _too_slow(
     return (
         f"No part runs it in {min(missed.values()) * 1000:g} ms. The nearest limit is latency: "
         f"the fastest, {part.name} at {fastest.room.clock_hz / 1e6:g} MHz, takes "
-        f"{latency_ms:,.2f} ms, predicted{', rough' * part.rough}.",
+        f"{latency_ms:,.2f} ms, predicted{', rough' * fastest.rough}.",
         [f"allow {' and '.join(option + enough for option in missed)}"] * is_free,
     )
 
@@ -72,6 +72,10 @@ def _too_large(misses: list[Miss], fitter: Fitter) -> tuple[str, list[str]]:
         short.append(f"{memory}: the model takes at least {needed:,} bytes, and it {has}")
         if needed + getattr(BOOT, memory.lower()) <= whole:
             cures.append(f"lower --reserve-{memory.lower()} to {whole - needed}")
+        if memory == "flash" and any(miss.room.part.maps_flash for miss in misses):
+            megabytes = 2 ** ceil(log2(max(needed >> 18, 16)))
+            more = "keep weights in" if not part.external else "take a larger"
+            cures.append(f"{more} external flash: --external-flash {megabytes}M")
         if memory == "flash" and 2 * left > needed:
             cures.append(f"give layers int4 weights: dse compress --max-flash {left}")
         if memory == "SRAM" and _rows_may_help(fitter):

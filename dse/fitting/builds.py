@@ -25,10 +25,12 @@ class Build:
     cycles: int
     sram_bytes: int
     flash_bytes: int
+    external_bytes: int
 
     @classmethod
     def of(cls, plan: codegen.Plan) -> Self:
-        return cls(round(plan.cycles), plan.sram_bytes, plan.flash_bytes)
+        external = sum(plan.moved_bytes[memory.name] for memory in plan.outside_flash)
+        return cls(round(plan.cycles), plan.sram_bytes, plan.flash_bytes, external)
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Room:
 class Fit:
     room: Room
     build: Build
+
+    @property
+    def rough(self) -> bool:
+        return self.room.part.rough or bool(self.build.external_bytes)
 
     @property
     def latency_ms(self) -> float:

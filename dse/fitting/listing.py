@@ -43,12 +43,14 @@ class Question:
     order: str | None = None
     power: Mapping[str, Any] | None = None
     updates: Mapping[str, Any] = field(default_factory=dict)
+    external_flash: int | str | None = None
 
 
 class Listing:
     def __init__(self, source: ModelSource, question: Question) -> None:
         self._question, self._power = question, Power.of(question.power)
-        config = source.configured(codegen.Config(), question.updates)
+        usual = codegen.Config(weights_region="auto" if question.external_flash else None)
+        config = source.configured(usual, question.updates)
         self._asked, self._period = (
             Limits.from_options(max_latency=question.max_latency),
             config.input.period,
@@ -92,6 +94,10 @@ class Listing:
         chosen = [p for p in parts.select(question.family) if region in (None, *p.regions)]
         if not chosen:
             raise InputError(f"No part has an SRAM called {region}: leave arena_region out.")
+        if size := question.external_flash:
+            chosen = [part.with_flash(str(size)) for part in chosen if part.maps_flash]
+            if not chosen:
+                raise InputError("--external-flash: none of these parts has a port for it.")
         if isinstance(clock, int):
             top = max(part.clock_hz for part in chosen)
             if not (chosen := [part for part in chosen if part.clock_hz >= clock]):
@@ -116,10 +122,10 @@ class Listing:
 
     def _row(self, fit: Fit) -> Row:
         room, part, build = fit.room, fit.room.part, fit.build
-        price, draw = self.prices.by_part.get(part.name), draw_of(part, self._power)
+        price, draw = self.prices.by_part.get(part.bare_name), draw_of(part, self._power)
         energy_uj = draw.microjoules(build.cycles) if draw else None
         life = self._power.life(energy_uj, fit.latency_ms, self._period)
-        tight = tightness(fit.latency_ms, self.deadline, wanted_headroom("predicted", part.rough))
+        tight = tightness(fit.latency_ms, self.deadline, wanted_headroom("predicted", fit.rough))
         return {
             "part": part.name,
             "core": part.core,
@@ -128,6 +134,7 @@ class Listing:
             "part_sram_bytes": room.whole_sram_bytes,
             "flash_bytes": build.flash_bytes,
             "sram_bytes": build.sram_bytes,
+            "external_flash_bytes": build.external_bytes,
             "reserved_flash_bytes": room.reserved_flash_bytes,
             "reserved_sram_bytes": room.reserved_sram_bytes,
             "spare_flash_bytes": room.flash_bytes - build.flash_bytes,
@@ -135,7 +142,7 @@ class Listing:
             "cycles": build.cycles,
             "latency_ms": fit.latency_ms,
             "timing": "predicted",
-            "rough": part.rough,
+            "rough": fit.rough,
             "tight": tight is not None,
             "assumes": part.describe_timing(room.clock_hz),
             **energy_figures(energy_uj, draw, life),

@@ -36,7 +36,7 @@ class Prices:
     def ordered(self, chosen: list[parts.Part]) -> list[parts.Part]:
         """The cheapest first. Those with no price follow, in the order that they had."""
         amounts = {name: price.amount for name, price in self.by_part.items()}
-        return sorted(chosen, key=lambda part: amounts.get(part.name, inf))
+        return sorted(chosen, key=lambda part: amounts.get(part.bare_name, inf))
 
 
 def read_prices(file: Path) -> Prices:

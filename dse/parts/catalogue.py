@@ -20,6 +20,7 @@ _Memories = tuple[tuple[str, int, int], ...]
 _FILES = files("modm_devices") / "resources" / "devices" / "stm32"
 # Not the ITCM, the backup SRAM, or the second address that TrustZone gives each SRAM.
 _FOR_DATA = re.compile(r"(d\d_)?sram\d?(_ns)?|ccm|dtcm")
+_FLASH_PORTS = ("quadspi", "octospi", "xspi")
 _SRAM = 0x2000_0000  # A CCM lies below it.
 # Of the two cores of an H7 or a WL5, the slower.
 _SECOND_CORES = {("h7", "m4"), ("wl", "m0")}
@@ -32,6 +33,7 @@ class _Device(NamedTuple):
     core: Core
     fpu: FpuName | None
     memories: _Memories
+    maps_flash: bool
 
 
 @cache
@@ -60,6 +62,7 @@ def _devices(path: str) -> Iterator[tuple[str, _Device]]:
     root = file.rootnode.find("device")
     core = root.find("driver[@name='core']")
     memories = core.findall("memory")
+    ports = [each for each in root.findall("driver") if each.get("name") in _FLASH_PORTS]
     per_core = {name: core.findall(f"attribute-{name}") for name in ("type", "fpu")}
     valid, invalid = ({n.text for n in root.findall(f"{k}-device")} for k in ("valid", "invalid"))
     schema = root.findtext("naming-schema")
@@ -80,7 +83,8 @@ def _devices(path: str) -> Iterator[tuple[str, _Device]]:
             for memory in memories
             if file.is_valid(memory, key) or _is_flash_of_second_core(memory, key)
         )
-        yield name, _Device(code.partition("@")[0].upper(), kind, fpu, own)
+        maps_flash = any(file.is_valid(port, key) for port in ports)
+        yield name, _Device(code.partition("@")[0].upper(), kind, fpu, own, maps_flash)
 
 
 def _is_flash_of_second_core(memory: Any, key: dict[str, str]) -> bool:
@@ -115,6 +119,7 @@ def _part(name: str, devices: list[_Device], family: Family) -> Part:
         regions=regions,
         family=family,
         order_codes=tuple(sorted(device.order_code for device in devices)),
+        maps_flash=any(device.maps_flash for device in devices),
     )
 
 

@@ -46,6 +46,7 @@ def emulated(part: Part) -> Board:
             name: Region.model_construct(origin=span.origin, size=span.size)
             for name, span in part.regions.items()
         },
+        external=dict(part.external),
         serial=Serial(port="host"),
         uarts={"host": _PORT},
         timing=part.timing,

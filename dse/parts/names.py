@@ -14,7 +14,7 @@ _NAME = re.compile(
     r"(?P<line>[A-Z][A-Z\d]{3})(?P<pins>[A-Z])(?P<size>[A-Z\d])"
     r"(?:[A-Z](?:[\dX](?P<options>[A-Z]*?))?)?(?:-(?P<variant>[A-Z]))?(?:[-/]?TR)?"
 )
-_LIKE_A_NAME = re.compile(r"STM32[A-Z]{1,3}\d|([CFGHLU]\d|W[BL][E\d])[A-Z\d]{3,}$")
+_LIKE_A_NAME = re.compile(r"STM32[A-Z]{1,3}\d|([CFGHLU]\d|W[BL][E\d])[A-Z\d]{3,}(\+\d.*)?$")
 _FAMILY_NAMES = {"L4+": ("L4P", "L4Q", "L4R", "L4S"), "H7RS": ("H7R", "H7S")}
 
 
@@ -24,7 +24,13 @@ def looks_like_part(name: str) -> bool:
 
 
 def find(name: str) -> Part:
-    """STM32F446xE, stm32f446re, STM32F446RET6TR, STM32F446RETx and F446RE are all the same."""
+    """STM32F446xE, stm32f446re, STM32F446RET6TR, STM32F446RETx and F446RE are all the same.
+
+    A suffix such as +16M gives the part external flash.
+    """
+    bare, _, external = name.partition("+")
+    if external.strip():
+        return find(bare).with_flash(external.strip())
     text = _plain(name)
     relatives = parts_of(text[:2]) if text[:2] in series() else ()
     if match := _NAME.fullmatch(text):

@@ -1,13 +1,18 @@
 """One STM32 in all its packages. For planning it stands in for a Board."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from boards.timing import Core, FpuName, Timing, with_arena
+from boards.external import External
+from boards.timing import Core, FpuName, Timing, with_arena, with_external
 from dse.errors import InputError
 from dse.parts.families import Family
 from dse_base.target import Target
-from dse_base.units import format_hertz
+from dse_base.units import format_hertz, parse_size
+
+# Where every QUADSPI, first OCTOSPI and first XSPI maps its memory, and how much at the most.
+_EXTERNAL_ORIGIN, _MOST_EXTERNAL_BYTES = 0x9000_0000, 256 << 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,27 @@ class Part:
     """The largest first."""
     family: Family = field(hash=False, repr=False)
     order_codes: tuple[str, ...] = field(repr=False)
+    maps_flash: bool = False
+    """Whether some package has a port that maps external flash."""
+    external: Mapping[str, External] = field(default_factory=dict, hash=False)
+
+    def with_flash(self, size: str) -> Self:
+        """Returns the part with a quad SPI flash, under a name such as STM32H750xB+16M."""
+        if not self.maps_flash:
+            raise InputError(f"{self.name} has no QUADSPI, OCTOSPI or XSPI for external flash.")
+        try:
+            kilobytes = parse_size(size) // 1024
+        except ValueError as error:
+            raise InputError(f"The size of the external flash: {error}") from None
+        if not 8 <= kilobytes <= _MOST_EXTERNAL_BYTES >> 10:
+            raise InputError(f"External flash cannot be {size}: give 8k to 256M, such as 16M.")
+        flash = External(kind="qspi", origin=_EXTERNAL_ORIGIN, size=1024 * kilobytes)
+        suffix = f"{kilobytes}k" if kilobytes % 1024 else f"{kilobytes >> 10}M"
+        return replace(self, name=f"{self.bare_name}+{suffix}", external={"qspi": flash})
+
+    @property
+    def bare_name(self) -> str:
+        return self.name.partition("+")[0]
 
     @property
     def line(self) -> str:
@@ -64,9 +90,9 @@ class Part:
     def chip(self, clock_hz: int | None = None) -> Target:
         """Its timing wherever the arena is: `coupled_bytes` is the whole DTCM."""
         clock_hz, family = clock_hz or self.clock_hz, self.family
-        return self.timing.target(
-            self.core, family.wait_states_at(clock_hz), family.bus_divider(clock_hz), self.fpu
-        )
+        divider = family.bus_divider(clock_hz)
+        chip = self.timing.target(self.core, family.wait_states_at(clock_hz), divider, self.fpu)
+        return with_external(chip, self.external, clock_hz, divider)
 
     def target(self, clock_hz: int | None = None, region: str | None = None) -> Target:
         sram = self._region(region)

@@ -16,6 +16,7 @@ from dse.limits import Limits, tightness, with_limit_keywords
 from dse.models.sources import ModelSource
 from dse.objectives import objective_named
 from dse.results.export import Figures, Library, write_export
+from dse.results.export.image import with_image
 from dse.results.export.name import DEFAULT_NAME, check_name
 from dse.results.runs import choosing, leaderboard
 from dse.results.runs.folder import STUDY_NAME, RunFolder
@@ -121,6 +122,7 @@ class Run:
         minimize: str | None = None,
         require_measured: bool = False,
         name: str = DEFAULT_NAME,
+        image: bool = False,
         force: bool = False,
         **limits: float | str | None,
     ) -> dict[str, Any]:
@@ -143,6 +145,7 @@ class Run:
                 f"exported. Choose one from `dse leaderboard {quoted(self.path)}`."
             )
         library = self._library(row, check_name(name), asked)
+        library = with_image(library) if image else library
         inputs = (
             *self.folder.files,
             *self.path.glob("models/**/*.tflite"),
@@ -238,6 +241,7 @@ class Run:
             plan=plan,
             stored_usage=detail.usage,
             stored_selftest=selftest,
+            srams=manifest.srams,
         )
 
 

@@ -51,6 +51,7 @@ class Space:
             "inplace": _labelled(choices.inplace or ({},)),
             "kernels": _labelled(choices.kernels or ({},)),
         }
+        self._placements = _labelled(choices.builds["weights_region"])
         self.values = self._list_values()
         self.distributions: dict[str, BaseDistribution] = {
             name: IntDistribution(values[0], values[-1], log=True)
@@ -135,6 +136,7 @@ class Space:
         if knobs["streams"] == "auto":
             knobs["streams"] = self._decode_streams(chosen, split) or "none"
         whole = {knob: chosen[knob] for knob in self.choices.builds}
+        whole["weights_region"] = self._placements[chosen["weights_region"]]
         return self.base.model_copy(
             update={"n_patches": n_patches, "split_index": split} | whole | knobs
         )
@@ -145,6 +147,7 @@ class Space:
             knob: getattr(config, knob)
             for knob in ("n_patches", "split_index", *self.choices.builds)
         }
+        wanted["weights_region"] = next(iter(_labelled([config.weights_region])))
         for knob, settings in self._settings.items():
             value, origin = getattr(config, knob), getattr(template or config, knob)
             wanted[knob] = min(
@@ -192,6 +195,7 @@ class Space:
             "n_patches": choices.n_patches or range(1, most + 1),
             **{knob: tuple(settings) for knob, settings in self._settings.items()},
             **choices.builds,
+            "weights_region": tuple(self._placements),
             "split_index": splits if most > 1 and choices.n_patches != (1,) else (0,),
         }
         if "auto" in self._settings["streams"]:

@@ -18,6 +18,7 @@ from dse.results.runs.records import Absent, Cause, candidate_key, platform_key
 from dse.study.experiment import Experiment
 from dse.study.models import StudiedModel, load_models
 from dse.verify.platform import board_of
+from dse_base.target import Target
 
 _MOST_CANDIDATES = 20_000
 
@@ -43,6 +44,13 @@ class Platform:
     @property
     def key(self) -> str:
         return platform_key(self.board.name, self.clock_hz)
+
+    def target(self, region: str | None = None) -> Target:
+        """Returns what the planner is told. A real board has only the memories that it maps."""
+        target = self.board.target(self.clock_hz, region or self.regions[0])
+        if self.timing == "measured" and not self.board.maps_memories:
+            return target.model_copy(update={"outside": ()})
+        return target
 
     def absent(self, model: str, cause: Cause, reason: str) -> Absent:
         board, clock_hz = self.board.name, self.clock_hz
@@ -157,7 +165,7 @@ def _platform(
     experiment: Experiment, chip: Hardware, clock_hz: int, farm: "hil.Farm | None", prices: Prices
 ) -> Platform:
     part, draw = part_of(chip), draw_of(chip, experiment.power)
-    price = prices.by_part.get(part.name) if part else None
+    price = prices.by_part.get(part.bare_name) if part else None
     if experiment.needs("energy") and not draw:
         raise _Unusable(
             "energy",
@@ -165,7 +173,7 @@ def _platform(
             f"`power: {{cycle_energy: {{{chip.name}: 45uA/MHz}}}}`.",
         )
     if experiment.needs("price") and not price:
-        cure = f"Add {part.name} to it." if part else "Name the `part` in its board.yaml."
+        cure = f"Add {part.bare_name} to it." if part else "Name the `part` in its board.yaml."
         raise _Unusable("price", f"{experiment.prices} has no price for {chip.name}. {cure}")
     cause: Cause = "farm"
     try:
@@ -204,7 +212,7 @@ def _confirmable(chips: Sequence[Hardware], farm: "hil.Farm", path: Path) -> fro
 
 
 def _regions(experiment: Experiment, board: boards.Board, timing: hil.Timing) -> tuple[str, ...]:
-    """Return the SRAMs to try the arena in. Only a real board can time external memory."""
+    """Return the SRAMs to try the arena in. External RAM is tried only where it is asked for."""
     for region in experiment.space.arena_region or ():
         if region not in board.regions:
             raise InputError(
@@ -212,12 +220,21 @@ def _regions(experiment: Experiment, board: boards.Board, timing: hil.Timing) ->
                 f"{board.name} has {', '.join(board.regions)}."
             )
     if timing == "measured":
-        return experiment.space.arena_region or tuple(board.regions)
-    timed = tuple(region for region in board.regions if not board.untimed(region))
+        _check_mapped(experiment, board)
+        return experiment.space.arena_region or tuple(board.facts.sram)
+    timed = tuple(region for region in board.facts.sram if not board.untimed(region))
     regions = experiment.space.arena_region or timed or (board.default_region,)
     for region in regions:
         board.check_timed(region)
     return regions
+
+
+def _check_mapped(experiment: Experiment, board: boards.Board) -> None:
+    asked = list(experiment.space.arena_region or ())
+    for setting in experiment.space.weights_region or ():
+        asked += setting.values() if isinstance(setting, dict) else [setting]
+    if board.facts.external.keys() & asked and not board.maps_memories:
+        raise InputError(board.why_unmapped)
 
 
 def _room(hardware: Hardware, region: str, limits: Limits) -> Limits:

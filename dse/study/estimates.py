@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import codegen
 from codegen.config import KNOBS, Config
+from codegen.schedule.regions import AUTO
 from dse.study.candidates import Platform
 from dse.study.experiment import Experiment
+from dse.study.placements import may_go_outside
 from dse.study.setup import bounds_on
 from dse_base.target import Target
 
@@ -46,10 +48,15 @@ class Estimator:
         """
         bounds = bounds_on(platform, self._experiment)
         sram, flash = max(bounds.sram_bytes.values()), bounds.flash_bytes or 0
-        target = platform.board.target(platform.clock_hz, platform.regions[0])
+        target = platform.target()
         fastest = roomy = self._fastest(target, None, None)
         if roomy.sram_bytes > sram or roomy.flash_bytes > flash:
-            fastest = self._squeezed(target, sram, flash)
+            try:
+                fastest = self._squeezed(target, sram, flash)
+            except codegen.NoFitError:
+                if not may_go_outside(self._experiment, platform):
+                    raise
+                fastest = self._fastest(target, sram, flash, weights_region=AUTO)
         smaller = (
             each._replace(cycles=max(each.cycles * roomy.cycles, fastest.cycles))
             for each in self._shape(target)
@@ -58,19 +65,18 @@ class Estimator:
         return [fastest, *(each for each in smaller if each.cycles < _SLOW * fastest.cycles)]
 
     def is_short_of_flash(self, platform: Platform) -> bool:
-        target = platform.board.target(platform.clock_hz, platform.regions[0])
+        target = platform.target()
         room = bounds_on(platform, self._experiment).flash_bytes or 0
         return self._fastest(target, None, None).flash_bytes > room
 
-    def _plan(self, target: Target, sram: int | None, flash: int | None) -> Estimate:
-        plan = codegen.plan(
-            self._graph, self._config, sram, flash, target=target, resolution=_RESOLUTION
-        )
+    def _plan(self, target: Target, sram: int | None, flash: int | None, **knobs: str) -> Estimate:
+        config = self._config.model_copy(update=knobs)
+        plan = codegen.plan(self._graph, config, sram, flash, target=target, resolution=_RESOLUTION)
         return Estimate.of(plan)
 
     def _squeezed(self, target: Target, sram: int, flash: int) -> Estimate:
         """A chip that is smaller than what the model is known to need is not planned for."""
-        misses = self._misses.setdefault((target.pipeline, target.fpu), [])
+        misses = self._misses.setdefault((target.pipeline, target.fpu, target.outside), [])
         for miss in misses:
             if sram < (miss.least_sram_bytes or 0) or flash < (miss.least_flash_bytes or 0):
                 raise miss

@@ -69,6 +69,7 @@ class Journal:
             arena_bytes=work.plan.arena_bytes,
             predicted_cycles=round(work.plan.cycles),
             **dict[str, Any](config.cells()),
+            uses_outside=work.plan.uses_outside,
             station=measurement.station,
             error=" ".join((measurement.error or result.difference or "").split())[:500],
             config_key=work.config_key,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import codegen
 from codegen.config import Config
@@ -18,7 +19,7 @@ _Build = tuple[codegen.Plan, Config]  # with the template that it was planned fr
 
 
 def planned_builds(space: Space) -> list[Params]:
-    """The build that `dse compile` gives, then a faster one that only a trial can show to fit.
+    """The fastest build that is sure to fit, then a faster one that only a trial can show to fit.
 
     Where nothing is sure to fit, the space's bounds are widened to what may.
     """
@@ -51,8 +52,9 @@ def _fastest(space: Space, bounds: Bounds, refusals: list[Exception]) -> _Build 
     choices = space.choices
 
     def builds(region: str | None) -> Iterator[_Build]:
-        for part in space.templates():
-            template = part.model_copy(update=choices.usual_build | {"arena_region": region})
+        for part, weights in product(space.templates(), choices.builds["weights_region"]):
+            places = {"arena_region": region, "weights_region": weights}
+            template = part.model_copy(update=choices.usual_build | places)
             try:
                 yield space.fill(template, bounds.max_sram(template), bounds.flash_bytes), template
             except (NoFitError, ConfigError) as refusal:

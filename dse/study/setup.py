@@ -6,12 +6,14 @@ import hil
 from codegen.config import Config
 from dse.models.sources import ModelSource
 from dse.results.export.architecture import architecture_of
+from dse.results.export.sections import srams_of
 from dse.results.runs.records import ORIGINAL, Identity, Manifest
 from dse.search_spaces.choices import Choices
 from dse.search_spaces.draft import Bounds
 from dse.search_spaces.space import Space
 from dse.study.candidates import Candidate, Platform, Study
 from dse.study.experiment import Experiment
+from dse.study.placements import placements
 from dse.study.starting_points import plan_baseline
 from dse.study.versions import generator_version, tool_versions
 from dse.verify import Check
@@ -97,6 +99,7 @@ def describe_platform(
         limits=experiment.held_limits,
         sram_by_region={region: room.sram or 0 for region, room in rooms.items()},
         board_flash_bytes=rooms[platform.regions[0]].flash or 0,
+        srams=srams_of(board),
         tools=tool_versions(generator, toolchain.version),
         baseline=None,
         architecture=(),
@@ -127,5 +130,8 @@ def bounds_on(platform: Platform, experiment: Experiment) -> Bounds:
 
 def _space(experiment: Experiment, platform: Platform, model: ModelSource) -> Space:
     choices: Choices = experiment.space.model_copy(update={"arena_region": platform.regions})
-    targets = {r: platform.board.target(platform.clock_hz, r) for r in platform.regions}
-    return Space(model.graph, choices, bounds_on(platform, experiment), targets, experiment.input)
+    targets = {region: platform.target(region) for region in platform.regions}
+    bounds = bounds_on(platform, experiment)
+    settings = placements(model.graph, experiment, platform, bounds)
+    choices = choices.model_copy(update={"weights_region": settings})
+    return Space(model.graph, choices, bounds, targets, experiment.input)

@@ -43,8 +43,10 @@ def _plan_like(stored: ConfigFile, graph: codegen.Graph) -> codegen.Plan:
     try:
         return codegen.plan(graph, config, target=target)
     except codegen.CodegenError:
-        kept = {key: getattr(config, key) for key in ("input", "prune", "opt_level")}
-        return codegen.plan(graph, Config(**kept, arena_region=config.arena_region), target=target)
+        kept = {
+            key: getattr(config, key) for key in ("input", "prune", "opt_level", "arena_region")
+        }
+        return codegen.plan(graph, Config(**kept), target=target)
 
 
 def _traced_build(

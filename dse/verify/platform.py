@@ -3,21 +3,13 @@
 from dataclasses import dataclass, replace
 
 import boards
-from boards.timing import Core, FpuName
+from boards.timing import core_and_fpu
 from dse import parts
 from dse.compiling.chip import Chip, Hardware
 from dse.errors import InputError
-from dse_base.target import Fpu, Pipeline, Target
+from dse_base.target import Target
 
 _ROOMY_BOARD = "virtual-m4"
-
-_CORES: dict[Pipeline, Core] = {
-    Pipeline.M0: "cortex-m0plus",
-    Pipeline.M3: "cortex-m3",
-    Pipeline.M4: "cortex-m4",
-    Pipeline.M33: "cortex-m33",
-    Pipeline.M7: "cortex-m7",
-}
 
 
 def board_of(hardware: Hardware, *, on_farm: bool = False) -> boards.Board:
@@ -40,7 +32,8 @@ def board_for(chip: Chip, *, on_farm: bool = False) -> boards.Board:
     if on_farm:
         raise InputError("--farm needs --board too, to say which kind of board to take.")
     roomy, target = boards.load(_ROOMY_BOARD), chip.target
-    changes = {"core": _CORES[target.pipeline], "fpu": _fpu_of(target), "clock": chip.clock_hz}
+    core, fpu = core_and_fpu(target)
+    changes = {"core": core, "fpu": fpu, "clock": chip.clock_hz}
     like = replace(
         roomy, name=f"virtual-{target.pipeline}", facts=roomy.facts.model_copy(update=changes)
     )
@@ -58,11 +51,3 @@ class _StandIn(boards.Board):
 
     def check_clock(self, clock_hz: int) -> None:
         """The emulator's serial port works at any clock."""
-
-
-def _fpu_of(target: Target) -> FpuName | None:
-    if not target.has_fpu:
-        return None
-    if target.pipeline == Pipeline.M4:
-        return "fpv4-sp-d16"
-    return "fpv5-d16" if target.fpu == Fpu.DOUBLE else "fpv5-sp-d16"

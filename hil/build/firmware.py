@@ -1,10 +1,7 @@
 """From a job's C files to an image for a board."""
 
-import errno
 import hashlib
-import os
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -21,11 +18,9 @@ from dse_base.seeded_inputs import C_TWIN, SEEDS_PER_INPUT, SEEDS_PER_STEP, form
 from dse_base.templates import package_templates
 from hil.build.image import Image
 from hil.build.object_cache import ObjectCache, object_key
-from hil.build.toolchain import BuildTarget
+from hil.build.toolchain import LINK_FLAGS, BuildTarget
 from hil.errors import BuildFault
 from hil.job import Job
-
-COMPILE_SECONDS = 900
 
 # The firmware's files lie apart, so that a library may have any name.
 _APART = "firmware"
@@ -41,19 +36,6 @@ _FIRMWARE_FLAGS = (
     "-fno-tree-loop-distribute-patterns",
     "-w",
 )
-# Without --nmagic a segment starts at a page boundary, and flashing it could erase a bootloader.
-_LINK_FLAGS = (
-    "-nostartfiles",
-    "--specs=nano.specs",
-    "--specs=nosys.specs",
-    "-Wl,--gc-sections,--nmagic",
-)
-_NOT_THE_CODES_FAULT = {
-    "No space left on device": errno.ENOSPC,
-    "Disk quota exceeded": errno.EDQUOT,
-    "signal terminated program": errno.EINTR,
-    "out of memory": errno.ENOMEM,
-}
 
 
 @dataclass(frozen=True)
@@ -75,9 +57,12 @@ def build(
     library = _units(target, job.files, files, (f"-{job.opt_level}",))
     units = library + _units(target, firmware, files, _FIRMWARE_FLAGS)
     board = target.board
+    outside_arena = job.arena_region if job.arena_region in board.facts.external else None
     memories = {
         "flash": board.facts.flash,
-        "sram": board.region(job.arena_region),
+        "sram": board.region(None if outside_arena else job.arena_region),
+        "outside": board.chip().outside,
+        "outside_arena": outside_arena,
         "spare_bytes": board.spare_bytes,
     }
     identity = repr(([unit.key for unit in units], memories)).encode()
@@ -99,7 +84,7 @@ def build(
             log = "".join(executor.map(compile_unit, missing))
         objects.trim()
 
-        link = [*target.flags, f"-{job.opt_level}", *_LINK_FLAGS]
+        link = [*target.flags, f"-{job.opt_level}", *LINK_FLAGS]
         (folder / "image.ld").write_text(_render("firmware.ld.j2", build_id=build_id, **memories))
         log += _gcc(target, folder, [*link, "-Timage.ld", "-oimage", *(u.object for u in units)])
         exported = [unit.object for unit in library if unit.source != f"{job.name}_traced.c"]
@@ -107,7 +92,9 @@ def build(
         elf = (folder / "image").read_bytes()
     log += f"compiled {len(missing)} of {len(units)} files; the rest came from the cache\n"
     seconds = time.monotonic() - started
-    return Image(elf, build_id, flash_bytes, static_bytes, len(missing), seconds, log)
+    return Image(
+        elf, build_id, flash_bytes, static_bytes, len(missing), seconds, log, bool(outside_arena)
+    )
 
 
 def firmware_fingerprint() -> str:
@@ -159,34 +146,16 @@ def _units(
 
 def _gcc(target: BuildTarget, folder: Path, arguments: Sequence[str]) -> str:
     try:
-        done = subprocess.run(
-            [target.toolchain.path, "-pipe", *arguments],
-            cwd=folder,
-            env=os.environ | {"LC_ALL": "C", "TMPDIR": str(folder)},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            timeout=COMPILE_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise BuildFault(f"the compiler took more than {COMPILE_SECONDS} s on one file") from None
-    if done.returncode == 0:
-        return done.stdout
-    if done.returncode < 0:
-        raise OSError(errno.EINTR, f"the compiler was killed by signal {-done.returncode}")
-    for phrase, number in _NOT_THE_CODES_FAULT.items():
-        if phrase in done.stdout:
-            raise OSError(number, f"the compiler stopped: {phrase}")
-    if overflow := re.search(r"region `(\w+)' overflowed by (\d+) byte", done.stdout):
+        return target.toolchain.run(folder, arguments)
+    except BuildFault as fault:
+        overflow = re.search(r"region `(?:OUTSIDE_)?(\w+)' overflowed by (\d+) byte", fault.log)
+        if overflow is None:
+            raise
         raise BuildFault(
             f"with the test firmware it overflows the {overflow[1]} of {target.board.name} "
             f"by {int(overflow[2]):,} bytes",
-            done.stdout,
-        )
-    first = re.search(r"(?mi)^.*(error|undefined reference|multiple definition).*$", done.stdout)
-    raise BuildFault(f"does not build: {first[0] if first else done.stdout[:200]}", done.stdout)
+            fault.log,
+        ) from None
 
 
 def _weigh(target: BuildTarget, folder: Path, link: Sequence[str], name: str) -> tuple[int, int]:
@@ -198,6 +167,8 @@ def _weigh(target: BuildTarget, folder: Path, link: Sequence[str], name: str) ->
     with (folder / "library").open("rb") as file:
         sections = [s for s in ELFFile(file).iter_sections() if s["sh_flags"] & SH_FLAGS.SHF_ALLOC]
     return (
-        sum(s["sh_size"] for s in sections if s["sh_type"] != "SHT_NOBITS"),
+        sum(
+            s["sh_size"] for s in sections if s["sh_type"] != "SHT_NOBITS" and s.name != ".outside"
+        ),
         sum(s["sh_size"] for s in sections if s["sh_flags"] & SH_FLAGS.SHF_WRITE),
     )

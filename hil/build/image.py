@@ -16,6 +16,21 @@ class Image:
     compiled_files: int = 0  # those that the cache did not have
     seconds: float = 0.0
     log: str = field(default="", repr=False)
+    arena_is_outside: bool = False
+
+    @property
+    def uses_outside(self) -> bool:
+        """Whether anything lies in one of the board's `external` memories."""
+        return self.arena_is_outside or bool(self.outside_contents())
+
+    def outside_contents(self) -> dict[int, bytes]:
+        """What goes into external flash, by its address."""
+        sections = ELFFile(io.BytesIO(self.elf)).iter_sections()
+        return {
+            s["sh_addr"]: s.data()
+            for s in sections
+            if s.name.startswith(".outside_") and s.data_size
+        }
 
     def section(self, name: str) -> range:
         """The addresses that a section of boards/firmware/firmware.ld.j2 takes."""
@@ -24,11 +39,11 @@ class Image:
         return range(section["sh_addr"], section["sh_addr"] + section["sh_size"])
 
     def flash_contents(self) -> bytes:
-        """The bytes from the flash's origin on."""
-        origin = self.section(".firmware").start
+        """The bytes of the chip's own flash, from its origin on."""
+        origin, outside = self.section(".firmware").start, self.outside_contents()
         contents = bytearray()
         for segment in ELFFile(io.BytesIO(self.elf)).iter_segments("PT_LOAD"):
-            if data := segment.data():
+            if segment["p_paddr"] not in outside and (data := segment.data()):
                 contents = contents.ljust(segment["p_paddr"] - origin, b"\xff") + data
         return bytes(contents)
 

@@ -1,5 +1,8 @@
 """The compiler, and what a build is for."""
 
+import errno
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,10 +12,25 @@ from pathlib import Path
 from typing import Self
 
 from boards import Board
-from hil.errors import HilError
+from boards.timing import Core, FpuName
+from hil.errors import BuildFault, HilError
 
 GCC = "arm-none-eabi-gcc"
 DOWNLOAD_PAGE = "https://developer.arm.com/downloads/-/arm-gnu-toolchain-downloads"
+COMPILE_SECONDS = 900
+# Without --nmagic a segment starts at a page boundary, and flashing it could erase a bootloader.
+LINK_FLAGS = (
+    "-nostartfiles",
+    "--specs=nano.specs",
+    "--specs=nosys.specs",
+    "-Wl,--gc-sections,--nmagic",
+)
+_NOT_THE_CODES_FAULT = {
+    "No space left on device": errno.ENOSPC,
+    "Disk quota exceeded": errno.EDQUOT,
+    "signal terminated program": errno.EINTR,
+    "out of memory": errno.ENOMEM,
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,36 @@ class Toolchain:
             raise HilError(f"Correct toolchain.cflags: {trial.stderr.splitlines()[0]}")
         return cls(compiler, banner.splitlines()[0].partition(" ")[2], tuple(cflags))
 
+    def run(self, folder: Path, arguments: Sequence[str]) -> str:
+        """Raises BuildFault if the code is at fault, and OSError if the host is."""
+        try:
+            done = subprocess.run(
+                [self.path, "-pipe", *arguments],
+                cwd=folder,
+                env=os.environ | {"LC_ALL": "C", "TMPDIR": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+                timeout=COMPILE_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise BuildFault(
+                f"the compiler took more than {COMPILE_SECONDS} s on one file"
+            ) from None
+        if done.returncode == 0:
+            return done.stdout
+        if done.returncode < 0:
+            raise OSError(errno.EINTR, f"the compiler was killed by signal {-done.returncode}")
+        for phrase, number in _NOT_THE_CODES_FAULT.items():
+            if phrase in done.stdout:
+                raise OSError(number, f"the compiler stopped: {phrase}")
+        first = re.search(
+            r"(?mi)^.*(error|undefined reference|multiple definition).*$", done.stdout
+        )
+        raise BuildFault(f"does not build: {first[0] if first else done.stdout[:200]}", done.stdout)
+
 
 @dataclass(frozen=True, init=False)
 class BuildTarget:
@@ -63,15 +111,12 @@ class BuildTarget:
     @property
     def flags(self) -> tuple[str, ...]:
         """Everything but the optimisation level. The user's come last, and so win."""
-        fpu = self.board.facts.fpu
-        return (
-            f"-mcpu={self.board.core}",
-            "-mthumb",
-            *(("-mfloat-abi=hard", f"-mfpu={fpu}") if fpu else ("-mfloat-abi=soft",)),
-            "-ffunction-sections",
-            "-fdata-sections",
-            *self.toolchain.cflags,
-        )
+        return (*machine_flags(self.board.core, self.board.facts.fpu), *self.toolchain.cflags)
+
+
+def machine_flags(core: Core, fpu: FpuName | None) -> tuple[str, ...]:
+    floats = ("-mfloat-abi=hard", f"-mfpu={fpu}") if fpu else ("-mfloat-abi=soft",)
+    return (f"-mcpu={core}", "-mthumb", *floats, "-ffunction-sections", "-fdata-sections")
 
 
 def _locate(path: str | Path | None) -> str:

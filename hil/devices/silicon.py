@@ -45,6 +45,7 @@ class SiliconDevice:
         pass
 
     def load(self, image: Image, target: BuildTarget, under_reset: bool = False) -> None:
+        self._refuse_outside(image)
         with tempfile.TemporaryDirectory(prefix="dse-flash-") as name:
             (Path(name) / ELF_NAME).write_bytes(image.elf)
             (Path(name) / BIN_NAME).write_bytes(image.flash_contents())
@@ -89,6 +90,16 @@ class SiliconDevice:
 
     def close(self) -> None:
         pass
+
+    def _refuse_outside(self, image: Image) -> None:
+        board, flasher = self._board, self._slot.flasher
+        if image.uses_outside and not board.maps_memories:
+            raise HilError(f"Nothing was flashed. {board.why_unmapped}")
+        if image.outside_contents() and flasher and "{elf}" not in " ".join(flasher.command):
+            raise HilError(
+                "This build has weights in external flash, which {bin} does not hold, so nothing "
+                "was flashed. Give the farm file a flasher command that writes {elf}."
+            )
 
     def _run(self, command: list[str]) -> str | None:
         """What went wrong, if anything."""

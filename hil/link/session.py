@@ -202,7 +202,7 @@ class Session:
         return Measurement(
             timing,
             self._target.clock_hz,
-            rough=timing == "modelled" and self._target.board.rough,
+            rough=timing == "modelled" and (self._target.board.rough or self._image.uses_outside),
             arena_bytes=self.arena_bytes,
             state_bytes=self.state_bytes,
             flash_bytes=self._image.library_flash_bytes,

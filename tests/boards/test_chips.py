@@ -106,7 +106,7 @@ def test_the_core_and_the_memories(board):
     if board.name == "nucleo-l4r5zi":  # SRAM2 is listed at its other address only.
         memories.append((0x20030000, dict(memories)[0x10000000]))
     kilobytes = {at for start, size in memories for at in range(start, start + size, 1024)}
-    for region in (board.facts.flash, *board.regions.values()):
+    for region in (board.facts.flash, *board.facts.sram.values()):
         assert set(range(region.origin, region.origin + region.size, 1024)) <= kilobytes
     assert board.facts.flash.origin + board.facts.flash.size not in kilobytes
 

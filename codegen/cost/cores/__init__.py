@@ -18,10 +18,14 @@ _CORES: dict[Pipeline, type[PricedCore]] = {
 _ALONE = {pipeline: Target(pipeline=pipeline) for pipeline in Pipeline}
 
 
-def core_of(target: Target, written_in: InstructionSet = InstructionSet.DSP) -> type[PricedCore]:
+def core_of(target: Target) -> type[PricedCore]:
+    return core_on(target.pipeline, InstructionSet.DSP)
+
+
+def core_on(pipeline: Pipeline, written_in: InstructionSet) -> type[PricedCore]:
     """An M0+'s library may hold routines that it cannot run, for a user who moves to an M4."""
-    cannot_run = target.pipeline is Pipeline.M0 and not written_in.facts.is_narrow
-    return CortexM4 if cannot_run else _CORES[target.pipeline]
+    cannot_run = pipeline is Pipeline.M0 and not written_in.facts.is_narrow
+    return CortexM4 if cannot_run else _CORES[pipeline]
 
 
 def core_alone(target: Target) -> Target:

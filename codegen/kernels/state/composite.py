@@ -95,6 +95,7 @@ class Composite(Kernel[OperatorT]):
             own,
             cycles=own.cycles + self.turns * sum(cost.cycles for cost in inner),
             flash_bytes=own.flash_bytes + sum(cost.flash_bytes for cost in inner),
+            constant_bytes=own.constant_bytes + sum(cost.constant_bytes for cost in inner),
             code=Cached(sum(cost.code.nbytes for cost in (own, *inner)), own.code.reload_cycles),
             data=Cached(sum(cost.data.nbytes for cost in (own, *inner)), own.data.reload_cycles),
         )

@@ -144,7 +144,8 @@ class _Rewriter:
                 inputs = tuple(map(self._whole, layer.inputs))
                 editor.layers.append(replace(layer, inputs=inputs))
         outputs = tuple(map(self._whole, self._graph.outputs))
-        return Graph(tuple(editor.layers), (frames,), outputs, tuple(editor.states), window)
+        layers, states = tuple(editor.layers), tuple(editor.states)
+        return Graph(layers, (frames,), outputs, states, window, sha256=self._graph.sha256)
 
     def _stream(self, upright: Upright) -> None:
         layer, slide, motion = upright

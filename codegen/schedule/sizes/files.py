@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from codegen.cost.regions import FLASH
 from codegen.graph import Layer, Tensor
 from codegen.kernels import Kernel
 from codegen.kernels.shared import Shared
@@ -41,6 +42,9 @@ class File(NamedTuple):
     """The operator and its types, which decide what it needs of the compiler's library."""
     needs: tuple[str, ...] = ()
     """Routines of that library that it may call, whatever other files of its form do."""
+    region: str = FLASH
+    moved_bytes: int = 0
+    """The part of `table_bytes` that lies in `region`, if that is not the chip's flash."""
 
 
 def shared_code(path: Path) -> list[Shared]:
@@ -95,6 +99,8 @@ def _layer_file(kernel: Kernel[Any], stage: Stage | None, linked: set[str]) -> F
         table_bytes=file.table_bytes + table_bytes,
         traits={**file.traits, **+traits},
         work=_work(layer),
+        region=kernel.region,
+        moved_bytes=outline.weight_bytes * (kernel.region != FLASH),
         needs=tuple(f"__aeabi_{name}" for name in needs),
     )
 

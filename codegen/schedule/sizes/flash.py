@@ -5,10 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import ceil, hypot, log
 from typing import NamedTuple
 
-from codegen.graph import Operator
-from codegen.operators.convolution import Conv
-from codegen.operators.loop import Loop
-from codegen.operators.lstm import Lstm
+from codegen.cost.regions import is_outside
 from codegen.schedule.sizes.files import File
 from codegen.schedule.sizes.forms import IN_FLOAT, SCHEDULE
 from codegen.schedule.sizes.measured import ANY, MARGIN_BASE_BYTES, Machine, Table
@@ -36,7 +33,7 @@ class Flash(NamedTuple):
 
 
 def flash_of(files: Sequence[File], weights: int, machine: str, level: str, table: Table) -> Flash:
-    constants = sum(file.table_bytes for file in files)
+    constants = sum(file.table_bytes - file.moved_bytes * is_outside(file.region) for file in files)
     code = CALLER_BYTES + sum(file.assembly_bytes for file in files)
     code += compiled_bytes(files, level, table)
     routines = {name for file in files for name in routines_of(file, table)}
@@ -87,10 +84,3 @@ def library_bytes(routines: Iterable[str], machine: Machine) -> int:
     """A routine that the machine's table lacks is an instruction there."""
     members = {member for name in routines for member in machine["routines"].get(name, ())}
     return sum(machine["members"][m] for m in members if _OVERRIDDEN.get(m) not in members)
-
-
-def weight_bytes(op: Operator) -> int:
-    if isinstance(op, Conv):
-        return int(op.weights.size // (1 + op.int4))
-    inner = op.body if isinstance(op, Loop) else (op.recurrent,) if isinstance(op, Lstm) else ()
-    return sum(weight_bytes(layer.op) for layer in inner)

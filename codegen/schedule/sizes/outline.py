@@ -16,7 +16,7 @@ from codegen.kernels import Kernel
 from codegen.kernels.each_image import EachImage
 from codegen.kernels.shared import Shared
 from codegen.schedule.sizes.traits import Reading, read
-from codegen.templating import c_templates, times
+from codegen.templating import WEIGHT_TABLE, c_templates, times
 from dse_base.instruction_sets import InstructionSet
 
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
@@ -35,6 +35,8 @@ _ROUTINE = re.compile(
 
 class Outline(NamedTuple):
     table_bytes: int
+    weight_bytes: int
+    """Those of the tables that `weights_region` moves."""
     routines: Mapping[str, int]
     """The bytes of each. Routines with one key are alike, and are in flash once."""
     c: Reading
@@ -93,13 +95,16 @@ def _outline(
     text = _COMMENT.sub("", _templates().get_template(template).render(notice="", **values))
     built = {each.facts.switch for each in InstructionSet if instruction_set.includes(each)}
     text = _BRANCHES.sub(lambda found: found[2] if found[1] in built else found[3] or "", text)
-    tables = (
-        _item_bytes(ctype) * int(declared or given or 0)
-        for ctype, declared, given in _TABLE.findall(text)
-    )
+    tables = [
+        (in_words(_item_bytes(found[1]) * int(found[2] or found[3] or 0)), found[0])
+        for found in _TABLE.finditer(text)
+    ]
     routines = {name + code: in_words(int(size)) for name, code, size in _ROUTINE.findall(text)}
     return Outline(
-        sum(map(in_words, tables)),
+        sum(nbytes for nbytes, _ in tables),
+        sum(
+            nbytes + 4 * ("ALIGNED" in line) for nbytes, line in tables if WEIGHT_TABLE.match(line)
+        ),
         routines,
         read(_ROUTINE.sub("", _TABLE.sub("", text)), constants),
     )

@@ -33,8 +33,8 @@ class Exported:
 
     @property
     def sources(self) -> list[Path]:
-        """Its .c and .h files, with the self-test and without the example. Some may be missing."""
-        own = sorted(self.files - self.paths.all)
+        """Its .c and .h files, with the self-test, but no example or loader. Some may be lost."""
+        own = sorted(self.files - self.paths.all - {f"{self.name}_loader.{kind}" for kind in "ch"})
         return [self.folder / file for file in own if file.endswith((".c", ".h"))]
 
     @property
@@ -116,8 +116,10 @@ def listed(folder: Path, paths: Paths) -> Exported | None:
         return None
     name, listing = names[0], frozenset(entries)
     always = paths.all - {paths.checksums} | _always_written(name)
-    others = files - always - {f"{name}.tflite"}
-    if not always <= files or not all(re.fullmatch(rf"{name}_\w+\.[ch]", file) for file in others):
+    others = files - always - {f"{name}.tflite", f"{name}.bin"}
+    if not always <= files or not all(
+        re.fullmatch(rf"{name}_\w+\.(c|h|ld)", file) for file in others
+    ):
         return None
     for file in (always | others) - {paths.picture}:
         if not is_marked(folder / file) and _is_listed(folder, file, listing):

@@ -13,6 +13,7 @@ from dse.results.export.exported import (
     libraries_in,
     listed,
 )
+from dse.results.export.image import loader_files
 from dse.results.export.library import Library
 from dse.results.export.paths import USUAL, Paths
 from dse.results.export.project_files import project_files
@@ -55,6 +56,9 @@ def export_files(library: Library, paths: Paths) -> dict[str, bytes]:
     texts[paths.config] = dump_config(library, paths.config)
     files = {name: text.encode() for name, text in texts.items()}
     files[paths.picture] = draw_lifecycle(library)
+    if library.image:
+        files[f"{library.name}.bin"] = library.image
+        files |= {name: text.encode() for name, text in loader_files(library).items()}
     model = library.model
     if model.converted or model.compressed or model.parameters is not None:
         files[f"{library.name}.tflite"] = library.model.data

@@ -1,6 +1,6 @@
 """A Plan's layers and buffers as plain data, which outlives the generator that made them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar
 
 import codegen
@@ -20,6 +20,7 @@ class Layer:
     macs: int
     cycles: float  # predicted
     live_bytes: int
+    weights_region: str = "flash"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Layout:
     flash_bytes: int  # predicted
     cycles: float  # predicted
     state_bytes: int = 0
+    moved_bytes: dict[str, int] = field(default_factory=dict)  # weights outside the chip's flash
 
     @classmethod
     def of(cls, plan: codegen.Plan) -> Self:
@@ -61,12 +63,14 @@ class Layout:
             plan.flash_bytes,
             plan.cycles,
             plan.state_bytes,
+            dict(plan.moved_bytes),
         )
 
     @property
     def sram_bytes(self) -> int:
-        return self.arena_bytes + self.state_bytes + self.stack_bytes
+        weights = self.moved_bytes.get("sram", 0)
+        return self.arena_bytes + self.state_bytes + self.stack_bytes + weights
 
 
 def _copy(kind: type[_Row], source: Any) -> _Row:
-    return kind(**{field.name: getattr(source, field.name) for field in fields(kind)})
+    return kind(**{each.name: getattr(source, each.name) for each in fields(kind)})

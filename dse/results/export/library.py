@@ -1,7 +1,7 @@
 """Everything that an export is written from, whether `dse compile` or a run made it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +13,7 @@ from dse.models.sources import ModelSource
 from dse.results.export.layout import Layout
 from dse.results.export.usage import SelfTests, Usage
 from dse.stepping import Feeding
-from dse_base.target import Target
+from dse_base.target import Outside, Target
 
 DEFAULT_BOARD = "nucleo-l4r5zi"
 
@@ -54,6 +54,15 @@ class Library:
     plan: codegen.Plan | None  # None for a trial, unless it stored too little and was planned again
     stored_usage: Usage | None = None
     stored_selftest: Mapping[str, str] | None = None
+    srams: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """The origin and size of each region that an arena can lie in, the usual one first."""
+    image: bytes | None = None
+
+    @property
+    def external(self) -> list[Outside]:
+        """The memories outside the chip that it uses."""
+        used = (*self.layout.moved_bytes, self.config.arena_region)
+        return [each for each in (self.target or Target()).outside if each.name in used]
 
     @cached_property
     def usage(self) -> Usage:

@@ -1,15 +1,12 @@
 """What an export needs to drop into a firmware project: build files, example, README."""
 
 import re
-from contextlib import suppress
 from typing import Any
 
-import boards
 from codegen.emit.rendering import NOTICE, comment
-from dse import parts
-from dse.errors import InputError
 from dse.results.export.library import DEFAULT_BOARD, Library
 from dse.results.export.paths import Paths
+from dse.results.export.sections import arena_of, sections_of
 from dse.stepping import cpu_share
 from dse_base.templates import package_templates
 
@@ -29,6 +26,7 @@ def project_files(library: Library, paths: Paths) -> dict[str, str]:
         "cpu_share": _cpu_share(library),
         "c_files": [file for file in (*library.sources, *library.selftest) if file.endswith(".c")],
         "region": _region(library),
+        "sections": (sections := sections_of(library)),
         "input_count": len(usage.inputs),
         "selftest_runs": usage.selftest_inputs + library.checks_every_tensor * usage.test_steps,
     }
@@ -42,6 +40,7 @@ def project_files(library: Library, paths: Paths) -> dict[str, str]:
         paths.example: "example.c.j2",
         paths.zephyr: "zephyr.cmake.j2" if paths.usual else "further_zephyr.cmake.j2",
         paths.zephyr_module: "zephyr.yml.j2",
+        f"{name}_sections.ld" if sections.need_lines else None: "sections.ld.j2",
     }
     return {
         path: templates.get_template(template).render(values)
@@ -63,12 +62,8 @@ def _code(name: str) -> str:
 def _region(library: Library) -> str | None:
     """The SRAM that the figures hold for, with its address if it is a known board or part."""
     region = library.config.arena_region
-    name = library.figures.board or ""
-    if name in boards.names() or parts.looks_like_part(name):
-        with suppress(KeyError, InputError):
-            board = boards.load(name) if name in boards.names() else parts.find(name)
-            region = region or board.default_region
-            return f"`{region}`, at 0x{board.regions[region].origin:08X}"
+    if arena := arena_of(library):
+        return f"`{arena.name}`, at 0x{arena.origin:08X}"
     if region is None and library.figures.board:
         return "the board's first SRAM"
     return region and f"`{region}`"

@@ -85,7 +85,7 @@ def row_of(record: Record, manifest: Manifest) -> Row:
             "candidate": manifest.key,
             **energy_figures(energy_uj, draw, life),
             "price": manifest.price,
-            "rough": modelled and manifest.rough,
+            "rough": modelled and (manifest.rough or record.uses_outside),
             "no_wait_states": modelled and not identity.has_wait_states,
         }
     )

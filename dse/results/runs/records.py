@@ -114,6 +114,7 @@ class Manifest(_Stored):
     limits: Limits  # the experiment's
     sram_by_region: dict[str, int]  # the board's own limits
     board_flash_bytes: int
+    srams: dict[str, tuple[int, int]] = {}  # the origin and size of each
     tools: dict[str, str]
     baseline: Baseline | None
     architecture: tuple[str, ...]
@@ -259,6 +260,7 @@ class Record(_Stored):
     arena_bytes: int
     predicted_cycles: int
     arena_region: str
+    uses_outside: bool = False
     station: str
     error: str
     config_key: str

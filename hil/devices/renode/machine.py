@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pydantic.alias_generators import to_pascal
 
-from boards import Board
+from boards import Board, Region
+from dse_base.target import Outside
 from dse_base.templates import package_templates
 from hil.build.image import Image
 from hil.devices.renode.process import Renode
@@ -67,14 +68,17 @@ class Machine:
 
         `idle_hz` makes the counter follow the host's clock at another rate than that.
         """
-        figures = self._board.chip(clock_hz).model_dump(include=_FIGURES)
+        chip = self._board.chip(clock_hz)
+        figures = chip.model_dump(include=_FIGURES)
         origin = self._board.facts.flash.origin
-        (self.renode.folder / "image.bin").write_bytes(image.flash_contents())
+        contents = {origin: image.flash_contents(), **image.outside_contents()}
+        for address, data in contents.items():
+            (self.renode.folder / f"{address}.bin").write_bytes(data)
         self.renode.command(
             "serial MaySleep false",
             "pause",
             "machine Reset",
-            f"sysbus LoadBinary $CWD/image.bin {origin}",
+            *(f"sysbus LoadBinary $CWD/{address}.bin {address}" for address in contents),
             f"cpu VectorTableOffset {origin}",
             "cpu IsHalted false",
             f"counter FirmwareEnd {image.section('.firmware').stop}",
@@ -82,6 +86,11 @@ class Machine:
             *(
                 f'counter Describe "{to_pascal(name)}" {figure:d}'
                 for name, figure in figures.items()
+            ),
+            *(
+                f"counter DescribeOutside {m.origin} {m.size} {round(64 * m.byte_cycles)} "
+                f"{m.seek_cycles} {str(m.writable).lower()}"
+                for m in chip.outside
             ),
             "serial MaySleep true",
             "start",
@@ -158,7 +167,8 @@ class Machine:
 def _memories(board: Board) -> list[range]:
     """Flash and SRAM in whole pages, with regions that overlap or touch joined."""
     joined: list[range] = []
-    for region in sorted([board.facts.flash, *board.regions.values()], key=lambda r: r.origin):
+    regions: list[Region | Outside] = [board.facts.flash, *board.facts.sram.values()]
+    for region in sorted([*regions, *board.chip().outside], key=lambda r: r.origin):
         start = region.origin // _PAGE_BYTES * _PAGE_BYTES
         stop = -(-(region.origin + region.size + board.spare_bytes) // _PAGE_BYTES) * _PAGE_BYTES
         if joined and start <= joined[-1].stop:

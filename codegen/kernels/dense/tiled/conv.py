@@ -6,6 +6,7 @@ from typing import Literal
 
 from codegen.asm import (
     MAX_OFFSET,
+    Memory,
     Routine,
 )
 from codegen.cost import Calls, Effort, Traffic, constant_cache_bytes, loop_code_bytes
@@ -18,6 +19,7 @@ from codegen.cost.operations import (
     MULTIPLY,
     STORE,
 )
+from codegen.cost.regions import SRAM
 from codegen.dtype import BYTES, DType
 from codegen.graph import Array
 from codegen.kernels.dense.tiled.estimate import (
@@ -136,6 +138,7 @@ class TiledConv(WidenedConv):
             roundings=self.grouping.roundings,
             held=self.held,
             code_budget=code_budget,
+            memory=Memory.SRAM if self.region == SRAM else Memory.FLASH,
             target=self.target,
         )
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from codegen.dtype import DType
 from codegen.graph import Array
@@ -17,9 +16,9 @@ FILTERS = 2
 class Transform(NamedTuple):
     """Three matrices along one axis. The outputs come out times `gain`."""
 
-    weights: ArrayLike
-    inputs: ArrayLike
-    outputs: ArrayLike
+    weights: list[list[int]]
+    inputs: list[list[int]]
+    outputs: list[list[int]]
     gain: int
 
 

@@ -86,7 +86,8 @@ def _routine(tile: TapTile) -> Routine:
 
 def _run(tile: TapTile) -> Block:
     block = Block()
-    weights = _unpacked(block, *block.load_words(_WORDS, 1, Memory.FLASH), tile.taps)
+    (word,) = block.load_words(_WORDS, 1, Memory.FLASH)
+    weights = _unpacked(block, word, tile.taps)
     for place in range(tile.inputs):
         uses = [
             (total, weights[tap])

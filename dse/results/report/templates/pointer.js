@@ -36,7 +36,7 @@ const describeTrial = (row) => [
   `SRAM ${whole(row.sram_bytes)} B, flash ${whole(row.flash_bytes)} B`,
   describeCosts(row).join(", "),
   `patches: ${patches(row)}; streams: ${row.streams}`,
-  `in place: ${row.inplace}; -${row.opt_level}; ${row.arena_region}`,
+  `in place: ${row.inplace}; -${row.opt_level}; ${row.arena_region}${row.weights_region && `; weights: ${row.weights_region}`}`,
   overBy(row),
 ].filter(Boolean).join("\n");
 

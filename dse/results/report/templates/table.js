@@ -14,7 +14,8 @@ const COLUMNS = [
   ...data.parameters.map(({ name, column }) => [column, name, (value) => String(Number.isFinite(value) ? +value.toPrecision(6) : value ?? "")]),
   ...(scored && !data.parameters.length ? [["recipe", "recipe", String]] : []),
   ...[["mean_power_uw", "mean power, µW", decimal], ["battery_days", "battery, days", decimal]].filter(([key]) => data.rows.some((row) => row[key])),
-  ...[["timing", "timing", (_, row) => timingOf(row)], ["opt_level", "opt_level", String], ["arena_region", "arena_region", String]]
+  ...[["timing", "timing", (_, row) => timingOf(row)], ["opt_level", "opt_level", String], ["arena_region", "arena_region", String],
+    ["weights_region", "weights", (value) => value || "flash"]]
     .filter(([key]) => varies(key) || (key === "timing" && varies("rough"))),
   ["state", "state", (_, row) => stateOf(row)], ["streams", "streams", whole], ["n_patches", "patches", (_, row) => patches(row)],
   ["inplace", "in place", String], ["cycles", "cycles", whole],

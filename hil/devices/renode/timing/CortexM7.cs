@@ -12,6 +12,8 @@ namespace Antmicro.Renode.Peripherals.Dse
             data = new Cache(chip.DataCacheBytes, 4, LineBytes, LineBytes, byChance: true);
         }
 
+        protected override bool CachesOutside { get { return true; } }
+
         protected override void Advance(Instruction instruction, uint address, bool jumps)
         {
             var earliest = EarliestIssue(instruction);
@@ -74,10 +76,13 @@ namespace Antmicro.Renode.Peripherals.Dse
         private void Transfer(Instruction instruction, uint address)
         {
             var missCycles = chip.IsInFlash(address) ? chip.ConstantMissCycles : chip.ArenaMissCycles;
+            var outside = chip.OutsideAt(address);
             var end = chip.IsCoupled(address) ? 0 : address + instruction.AccessBytes * instruction.Accesses;
             for(var line = address & ~(LineBytes - 1); line < end; line += LineBytes)
             {
-                if(!data.Use(line) && instruction.Loads) Now += missCycles; // A store's miss is buffered.
+                if(data.Use(line)) continue;
+                if(outside != null) Now += outside.Transfer(line, LineBytes);
+                else if(instruction.Loads) Now += missCycles; // On the chip, a store's miss is buffered.
             }
             if(instruction.IsList) Hold((instruction.Accesses - 1) / 2);
             else if(instruction.Loads && instruction.ExtraTransfers(address) > 0) Hold(3);

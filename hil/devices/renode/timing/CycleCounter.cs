@@ -39,6 +39,15 @@ namespace Antmicro.Renode.Peripherals.Dse
             field.SetValue(chip, Convert.ChangeType(value, field.FieldType));
         }
 
+        public void DescribeOutside(uint origin, uint size, uint cyclesOf64Bytes, uint seekCycles, bool writable)
+        {
+            chip.Outside.RemoveAll(each => each.Origin == origin);
+            chip.Outside.Add(new Outside
+            {
+                Origin = origin, Size = size, ByteCycles = cyclesOf64Bytes / 64.0, SeekCycles = seekCycles, Writable = writable,
+            });
+        }
+
         // Timing slows the emulator severalfold, so runs that are only checked go without.
         public void Time(bool on)
         {

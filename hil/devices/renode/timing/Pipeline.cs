@@ -1,6 +1,8 @@
 // What the models of the cores share. docs/measuring.md gives their rules and the evidence.
 namespace Antmicro.Renode.Peripherals.Dse
 {
+    using System.Collections.Generic;
+
     // dse_base/target.py describes these figures.
     internal class Chip
     {
@@ -12,9 +14,20 @@ namespace Antmicro.Renode.Peripherals.Dse
 
         public bool IsInFlash(uint address) { return address - FlashStart < FlashBytes; }
 
+        public readonly List<Outside> Outside = new List<Outside>();
+
+        public Outside OutsideAt(uint address)
+        {
+            for(var index = 0; address >= OutsideStart && index < Outside.Count; index++)
+            {
+                if(Outside[index].Holds(address)) return Outside[index];
+            }
+            return null;
+        }
+
         public bool IsCoupled(uint address) { return address - DtcmStart < CoupledBytes; }
 
-        private const uint DtcmStart = 0x20000000;
+        private const uint DtcmStart = 0x20000000, OutsideStart = 0x60000000;
     }
 
     // Takes the executed instructions in order. It starts with empty caches.
@@ -41,12 +54,20 @@ namespace Antmicro.Renode.Peripherals.Dse
         public void Execute(Instruction instruction, uint address, bool jumps)
         {
             Advance(instruction, address, jumps);
+            var outside = chip.OutsideAt(address);
+            if(outside != null && !CachesOutside) Now += outside.Transfer(address, instruction.AccessBytes * instruction.Accesses);
             previous = instruction;
             previousAddress = address;
             afterJump = jumps;
         }
 
-        protected Pipeline(Chip chip) { this.chip = chip; }
+        protected Pipeline(Chip chip)
+        {
+            this.chip = chip;
+            foreach(var outside in chip.Outside) outside.Forget();
+        }
+
+        protected virtual bool CachesOutside { get { return false; } }
 
         protected abstract void Advance(Instruction instruction, uint address, bool jumps);
 

@@ -13,6 +13,7 @@ from dse.cli import main
 from dse.compiling.planning import plan_model
 from dse.compiling.tradeoffs import limit_costs, with_dead_filters
 from dse.limits import Limits
+from dse.models.make import Network
 from dse.models.sources import load_model
 from dse.tflite.writer import Writer, serialize
 from tests.dse.simulated import small_model, write_model
@@ -162,3 +163,20 @@ def test_memory_outside_the_chip_has_sizes_and_no_time(model, tmp_path, capsys, 
             assert not re.search(r"\d (ms|cycles)", text)
         assert main([*line, "--max-latency", "1s"]) == 2
         assert "No deadline can be checked" in capsys.readouterr().err
+
+
+def test_speed_takes_only_half_of_a_parts_flash_unless_it_is_asked_for(tmp_path):
+    net = Network(0)
+    wide = net.build(net.conv(net.input((1, 12, 12, 48)), 48, kernel=3, activation="relu"))
+    usual = dse.compile(wide, tmp_path / "a", board="STM32G431xB")
+    assert usual.figures.flash_bytes <= 64 * 1024
+    more = re.search(r"--max-flash (\d+)", " ".join(usual.remarks))[1]
+    fastest = dse.compile(wide, tmp_path / "b", board="STM32G431xB", max_flash=more).figures
+    assert fastest.flash_bytes == int(more) > 64 * 1024
+    assert fastest.cycles < usual.figures.cycles
+
+
+def test_a_rebuild_for_another_core_takes_that_cores_kernels(model, tmp_path):
+    dse.compile(model, tmp_path / "a", board="nucleo-l4r5zi")
+    moved = dse.compile(model, tmp_path / "b", config=tmp_path / "a", board="nucleo-g0b1re")
+    assert any("quads" in layer.variant for layer in moved.library.layout.layers)

@@ -2,9 +2,11 @@
 
 from codegen.config import Config
 from codegen.cost.regions import FLASH, SRAM
+from codegen.schedule.regions import regions_on
 from dse.compiling.chip import Chip, Hardware, part_of
 from dse.errors import InputError
 from dse.parts import Part
+from dse_base.target import Target
 
 
 def with_sram_unnamed(knobs: Config, board: Hardware | None) -> Config:
@@ -26,6 +28,13 @@ def with_sram_unnamed(knobs: Config, board: Hardware | None) -> Config:
     if isinstance(setting, str):
         return knobs.replace(weights_region=unnamed(setting))
     return knobs.replace(weights_region={index: unnamed(name) for index, name in setting.items()})
+
+
+def is_placeable(exported: Config, target: Target) -> bool:
+    setting = exported.weights_region or FLASH
+    return {*(setting.values() if isinstance(setting, dict) else [setting])} <= {
+        *regions_on(target)
+    }
 
 
 def way_out_of_flash(knobs: Config, chip: Chip) -> str | None:

@@ -12,7 +12,7 @@ from codegen.kernels import PORTABLE
 from dse.compiling.chip import Chip, Hardware, choose_chip, stored_board
 from dse.compiling.clock import SLOWEST, Clock, slowest_clock
 from dse.compiling.deadline import check_deadline
-from dse.compiling.memories import way_out_of_flash, with_sram_unnamed
+from dse.compiling.memories import is_placeable, way_out_of_flash, with_sram_unnamed
 from dse.compiling.room import MEMORIES, explain_limit, limits_on, usual_room, whole_room
 from dse.compiling.thrift import thrifty, what_more_buys
 from dse.energy import Power
@@ -96,6 +96,9 @@ def plan_model(
         if pins != stored.config:
             more = ("The stored kernels were those of another core, and were chosen afresh.",)
         knobs, remarks = source.configured(carried, updates), remarks + more
+    if stored.predicted and not is_placeable(stored.config, chip.target):
+        knobs = source.configured(knobs.replace(weights_region=None), updates)
+        remarks += (f"{chip.name} lacks the memory that the config has weights in.",)
     knobs = with_sram_unnamed(knobs, chip.board)
     if stored.made_for.board and not chip.name:
         remarks += (

@@ -11,7 +11,6 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 import codegen
 from codegen.config import Config
 from codegen.errors import ConfigError
-from codegen.schedule.regions import regions_on
 from dse.errors import InputError
 from dse.limits import Limits
 from dse.models.sources import ModelSource
@@ -200,11 +199,6 @@ def carry_over(
         if len(legal) < len(config.streams):
             reopened |= {index for run in config.streams if run not in legal for index in run}
             changes["streams"] = "auto"
-    if isinstance(regions := config.weights_region, Mapping) and not (
-        set(regions.values()) <= set(regions_on(target))
-    ):
-        reopened |= regions.keys()
-        changes["weights_region"] = None
     remark = (
         f"The stored choices for layers {', '.join(map(str, sorted(reopened)))} do not apply to "
         f"{to}, and were chosen afresh."

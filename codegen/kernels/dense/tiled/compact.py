@@ -149,6 +149,7 @@ class CompactConv(WidenedConv):
         stored = 4 * self.groups * ((1 if self.op.int4 else 2) * steps + 2 * CHAIN_FILTERS)
         looping, entries = self.shared[0].flash_bytes, self.work.calls
         looping -= shape.stage.code_bytes * (blocks == 1)
+        tiles = self.repeats * sum(count * -(-width // 2) for width, count in self.widths.items())
         return Effort(
             self.driving + self.strips * (_MULTIPLY + blocks * _BLOCK),
             own + stored,
@@ -158,7 +159,7 @@ class CompactConv(WidenedConv):
                 Traffic(looping + self.filling_bytes, self.strips, entries),
             ],
             constants=[Traffic(stored, stagings, entries)],
-            arena=self.strip_traffic(blocks),
+            arena=[Traffic(4 * self.block_words, blocks * tiles), *self.strip_traffic(blocks)],
         )
 
     def constants(self) -> Array:

@@ -19,6 +19,7 @@ from codegen.kernels.requantize.rounding import Rounding
 
 MOST_UNROLLED_STEPS = 63
 _FEW_STEPS, _MORE_STEPS = 2, 6
+_MISALIGNED_BYTES = 24
 _PASS, _LOOP_BYTES = LOOP + LOAD + ALU, 40
 
 
@@ -37,7 +38,12 @@ class _Samples(NamedTuple):
 @lru_cache(maxsize=4096)
 def tile_routine(tile: Tile) -> Routine:
     """`void (const model_half *strip, void *out, const uint32_t *constants, int tiles)`."""
-    return written(tile, _unrolling(tile))
+    routine = written(tile, _unrolling(tile))
+    # Longer than its samples said, it might fit the cache only where the linker happens to put it.
+    overrun = routine.code_bytes - tile_code_bytes(tile)
+    if overrun > 0 and routine.code_bytes > tile.target.code_cache_bytes - _MISALIGNED_BYTES > 0:
+        return written(tile, _unrolling(replace(tile, code_budget=tile.code_budget - overrun)))
+    return routine
 
 
 def tile_calls(tile: Tile, times: float, tiles: int) -> list[Calls]:

@@ -208,7 +208,7 @@ class Board:
             macros["TIMER_ENABLE_BIT"] = timer.bit
         if facts.device_id:
             macros |= {"DEVICE_ID_ADDRESS": facts.device_id.address}
-            macros |= {"DEVICE_ID_VALUE": facts.device_id.value}
+            macros |= {"DEVICE_ID": facts.device_id.value}
         if facts.gpio and facts.serial.tx and facts.serial.rx:
             macros |= {"GPIO_ADDRESS": facts.gpio.address, "GPIO_ENABLE": facts.gpio.enable}
             macros["SERIAL_AF"] = facts.serial.af or 0

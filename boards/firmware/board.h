@@ -68,8 +68,8 @@ BOARD_INLINE uint32_t board_device_id(void) {
 
 /* One family's clock or power settings can stop a chip of another. */
 BOARD_INLINE bool board_is_expected_chip(void) {
-#ifdef DEVICE_ID_VALUE
-    return board_device_id() == DEVICE_ID_VALUE;
+#ifdef DEVICE_ID
+    return board_device_id() == DEVICE_ID;
 #else
     return true;
 #endif

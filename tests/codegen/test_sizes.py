@@ -59,7 +59,8 @@ def test_a_kernel_that_was_never_measured_is_bounded(linker):
         stated = compiled_bytes([new], "O2", table()) + new.table_bytes + new.assembly_bytes
         assert stated >= sum(linked.sections[f"{name}.c"].values())
         assert routines_of(new, table()) >= set(linked.routines[f"{name}.c"])
-        assert frame_bytes("new", new.machine, "O2", True, table()) >= linked.depths[name]
+    deepest = max(linked.depths.values())  # of the layers, with the shared code that they call
+    assert frame_bytes("new", new.machine, "O2", True, table()) >= deepest
 
 
 def test_the_stated_least_sram_can_be_had():

@@ -201,4 +201,4 @@ def test_a_board_gives_its_clock_and_its_limits(stored, tmp_path):
     dse.compile(stored / "run/model.tflite", tmp_path / "lib", board=stored / "hw/sensor")
     written = read(tmp_path / "lib/config.yaml")
     assert (written["figures"]["board"], written["figures"]["clock_hz"]) == ("sensor", 180_000_000)
-    assert written["limits"] == {"sram": (128 - 6) * 1024, "flash": (512 - 16) * 1024}
+    assert written["limits"] == {"sram": (128 - 2) * 1024, "flash": (512 - 16) * 1024}

@@ -76,6 +76,7 @@ def describe_knobs(config: Config, int4: Sequence[int] = ()) -> dict[str, str]:
         "streams": f"operators {', '.join(spans)}" if runs else "none",
         "in place": _in_place(config),
         **{knob: str(value or "the default") for knob, value in config.build().items()},
+        "weights_region": _weights(config.weights_region),
         "prune": "yes" if config.prune else "no",
         "input": ", ".join(_input_words(config)),
     }
@@ -84,6 +85,15 @@ def describe_knobs(config: Config, int4: Sequence[int] = ()) -> dict[str, str]:
 def _input_words(config: Config) -> Iterator[str]:
     for key, value in config.input.model_dump().items():
         yield f"{key} {value['kind'] if key == 'front_end' else value}"
+
+
+def _weights(setting: str | dict[int, str] | None) -> str:
+    if not isinstance(setting, dict):
+        return setting or "flash"
+    places = (
+        (name, [i for i in setting if setting[i] == name]) for name in sorted({*setting.values()})
+    )
+    return "; ".join(f"{name} for {_operators(indices)}" for name, indices in places)
 
 
 def _in_place(config: Config) -> str:

@@ -29,7 +29,7 @@ def test_each_row_is_what_its_command_builds(fit, command):
     sizes = [(row["part_flash_bytes"], row["part_sram_bytes"]) for row in rows]
     assert sizes == sorted(sizes)
     assert (rows[0]["part"], rows[0]["core"], rows[0]["rough"]) == (
-        *("STM32G031x4", "cortex-m0plus", True),
+        *("STM32G031x4", "cortex-m0plus", False),
     )
     assert (rows[-1]["part"], rows[-1]["clock_hz"], rows[-1]["rough"]) == (
         *("STM32L4R5xI", 120_000_000, False),

@@ -79,7 +79,8 @@ def test_a_boards_part_has_the_boards_timing(name):
     board, part = boards.load(name), parts.find(name.partition("-")[2])
     for region in part.regions:
         assert part.max_sram_bytes(region) == board.regions[region].size
-        assert part.target(board.clock_hz, region) == board.target(region=region)
+        on_chip = board.target(region=region).model_copy(update={"outside": ()})
+        assert part.target(board.clock_hz, region) == on_chip
     assert part.rough == board.rough
     assert {family.evidence for family in families()} == {None, *WITH_EVIDENCE}
 

@@ -86,7 +86,7 @@ def test_an_export_runs_on_its_own_core_with_its_self_test(verify, lib):
     edit(lib / f"{NAME}_layer_0.c", r"\A", "// Reviewed.\n")
     (lib / f"{NAME}.c").write_bytes((lib / f"{NAME}.c").read_bytes().replace(b"\n", b"\r\n"))
     found = verify(config="lib/config.yaml")
-    assert (found["passed"], found["self_test"], found["rough"]) == (True, True, True)
+    assert (found["passed"], found["self_test"], found["rough"]) == (True, True, False)
     assert (found["board"], found["core"], found["folder"]) == (PART, "cortex-m0plus", "lib")
     assert [layer["wrong_inputs"] for layer in found["layers"]] == [0] * 4
 

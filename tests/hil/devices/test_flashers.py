@@ -53,6 +53,7 @@ def test_openocd_takes_our_commands(folder, name):
         "reset init",
         f"flash write_image erase {{{folder / ELF_NAME}}}",
         f"verify_image {{{folder / ELF_NAME}}}",
+        *["mww 0x40022000 0"] * (name == "nucleo-g0b1re"),  # its flag for a blank chip
         "poll off",
         "reset run",
     ]

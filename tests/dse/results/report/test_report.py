@@ -52,6 +52,7 @@ def test_configs_that_differ_are_described_differently():
         "streams": [[3, 5]],
         "opt_level": "Os",
         "arena_region": "dtcm",
+        "weights_region": {1: "sram"},
         "input": {"type": "uint8"},
         "prune": False,
     }

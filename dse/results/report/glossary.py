@@ -22,7 +22,7 @@ _KERNEL_WORDS = {
     "direct": "It reads the input where it lies, with no scratch.",
     "winograd": "Winograd's method needs fewer multiplies, and more flash and scratch.",
     "winograd4": "Winograd's method on larger tiles: still fewer multiplies, and still more flash.",
-    "quads": "For the small cores. One word holds four filters' weights, and takes three multiplies.",
+    "quads": "For the small cores. Four filters share a word of weights, and three multiplies.",
     "sums": "Its assembly gives only sums, and C finishes them. That suits any layer.",
     "taps": "A depthwise kernel for the small cores, which finds its inputs through a table.",
     "planes": "A depthwise kernel that first copies channels into scratch. It suits large maps.",

@@ -1,6 +1,7 @@
 """The keys of board.yaml."""
 
 import re
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -105,6 +106,10 @@ class Facts(Section):
                 raise ValueError(
                     f"external.{name} needs a name of its own, in small letters, such as qspi."
                 )
+        in_order = sorted(self.external.items(), key=lambda each: each[1].origin)
+        for (name, lower), (other, upper) in pairwise(in_order):
+            if lower.origin + lower.size > upper.origin:
+                raise ValueError(f"external.{name} overlaps {other}: correct an origin or a size.")
         for name, region in self.sram.items():
             start = max(region.origin, self.flash.origin)
             if start < min(region.origin + region.size, self.flash.origin + self.flash.size):

@@ -18,7 +18,7 @@ def with_sram_unnamed(knobs: Config, board: Hardware | None) -> Config:
 
     def unnamed(name: str) -> str:
         if name == SRAM or name not in on_chip:
-            return name
+            return name.lower()
         if name != (knobs.arena_region or board.default_region):
             raise InputError(
                 f"Weights in SRAM lie beside the arena. For {name}, add -u arena_region={name}."

@@ -14,6 +14,7 @@ import boards
 import codegen
 import dse
 import hil
+from boards.scaffold import copy_board
 from dse.cli import main
 from dse.limits import wanted_headroom
 from dse.models.make import Network
@@ -125,6 +126,22 @@ def test_weights_in_sram_count_as_sram_and_auto_moves_what_fits(tmp_path):
 def test_a_place_that_cannot_be_is_refused(tmp_path, board, setting, words):
     with pytest.raises(dse.InputError, match=words):
         compiled(tmp_path, board, weights_region=setting)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("0xC0000000", "0x90000000", "overlaps"),
+        ("0xC0000000", "0x30000000", "from 0x60000000"),
+        ("  sdram: {", "  dtcm: {", "a name of its own"),
+        ("size: 16M", "size: 8k", "bytes of qspi, which has 8,192"),
+    ],
+)
+def test_a_board_files_external_memories_are_checked(tmp_path, old, new, words):
+    copy_board(boards.load(DISCO), mine := tmp_path / "mine", with_platform=False)
+    (mine / "board.yaml").write_text((mine / "board.yaml").read_text().replace(old, new))
+    with pytest.raises((dse.InputError, dse.NoResultError), match=words):
+        compiled(tmp_path / "lib", mine, weights_region="QSPI")
 
 
 def test_an_sram_goes_by_its_boards_name_too(tmp_path):

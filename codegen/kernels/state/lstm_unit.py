@@ -72,11 +72,12 @@ def units_routine(units: Units, target: Target) -> Routine:
 def _gates(units: Units) -> Block:
     block = Block()
     parted(block, units.packing, _GATES)
-    for gate, (total, rounding) in enumerate(zip(_SUMS, units.gates, strict=True)):
-        _round(block, total, rounding)
-        block.update("add", total, block.load("ldrsh", _GIVEN, 2 * gate * units.width))
+    # The first gate comes last, so that its load can move on to the next unit.
+    for gate, total in reversed(list(enumerate(_SUMS))):
+        _round(block, total, units.gates[gate])
+        given = block.load("ldrsh", _GIVEN, 2 * gate * units.width, step=0 if gate else 2)
+        block.update("add", total, given)
         block.op("ssat", 16, Shifted(total, "asr", 0), into=total)
-    block.update("add", _GIVEN, 2)
     return block
 
 
@@ -134,13 +135,14 @@ def _clip(block: Block, cell: Operand, limits: tuple[int, int]) -> None:
 def _level(block: Block, x: Operand, *, is_tanh: bool, finer_bits: int = 0) -> None:
     """Applies a gate's function in place, from 12 fractional bits and `finer_bits` more, to 15."""
     bits = 9 - is_tanh
-    block.update("add", x, Shifted(x, "lsl", 1))
+    scaled = block.op("add", x, Shifted(x, "lsl", 1), into=None if is_tanh else x)
     if finer_bits > 0:
-        block.update("add", x, 1 << finer_bits - 1)
+        block.update("add", scaled, 1 << finer_bits - 1)
     if finer_bits:
-        block.update("asr" if finer_bits > 0 else "lsl", x, abs(finer_bits))
-    sign = block.op("asr", x, 31)
-    block.update("eor", x, sign)
+        block.update("asr" if finer_bits > 0 else "lsl", scaled, abs(finer_bits))
+    # Only the logistic function needs its sign in a register, to shift it again.
+    sign = Shifted(scaled, "asr", 31) if is_tanh else block.op("asr", x, 31)
+    block.op("eor", scaled, sign, into=x)
     block.update("sub", x, sign)
     if is_tanh:
         block.op("usat", 16, Shifted(x, "asr", 0), into=x)
@@ -154,5 +156,5 @@ def _level(block: Block, x: Operand, *, is_tanh: bool, finer_bits: int = 0) -> N
     block.update("add", x, 128 if is_tanh else 512)
     block.update("ubfx", x, 8 if is_tanh else 10, 15)
     # For a negative input, tanh changes its sign, and the logistic function is taken from 1.
-    block.update("eor", x, sign if is_tanh else Shifted(sign, "lsr", 17))
+    block.update("eor", x, sign if isinstance(sign, Shifted) else Shifted(sign, "lsr", 17))
     block.update("sub", x, sign)

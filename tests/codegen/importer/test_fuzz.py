@@ -1,6 +1,7 @@
 """A damaged file is refused cleanly, or builds into C that is safe and agrees with the oracle."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,16 +18,21 @@ COMMON = [name for name in operator_cases.CASES if name not in operator_cases.RA
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+def unnamed(model):
+    """Every changed byte gives the header another identifier."""
+    return replace(codegen.load(model), sha256=64 * "0")
+
+
 def survivors(name, rounds, seed=0):
     """The mutants of a case that are not refused, and whose C is not the original's."""
     model = operator_cases.make(name, seed).model
     rng = np.random.default_rng([seed, *name.encode()])
-    seen = [codegen.generate(codegen.plan(codegen.load(model), codegen.Config()))]
+    seen = [codegen.generate(codegen.plan(unnamed(model), codegen.Config()))]
     for number in range(rounds):
         mutant = (damaged_field if number % 2 else damaged_bytes)(model, rng)
         try:
             codegen.describe(mutant)
-            graph = codegen.load(mutant)
+            graph = unnamed(mutant)
         except codegen.ModelError:
             continue
         plan = codegen.plan(graph, codegen.Config())

@@ -106,7 +106,8 @@ def test_the_image_sets_its_clock_and_runs_from_each_sram(renode, name):
             code = f"if ((uintptr_t)output - {region.origin}u >= {region.size}u) __builtin_trap();"
             job = toy_job(code, arena_region=region_name)
             assert_exact(job, measurement := bench.run(job))
-            assert measurement.rough == (name in ("nucleo-f446re", "nucleo-h743zi"))
+            is_rough = name in ("nucleo-f446re", "nucleo-h743zi") or region_name == "sdram"
+            assert measurement.rough == is_rough
         assert not [line for line in machine_of(bench).renode.warnings if "peripheral" in line]
     finally:
         if bench is not renode:

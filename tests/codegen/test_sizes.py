@@ -111,6 +111,6 @@ def test_real_models_are_stated_within_3_percent(shared, linker, name, core, req
     linked = linker.link(plan, CORES[core])
     assert_bounds(plan, linked)
     if core == "m0+":
-        reason = "The goal is missed on the M0+, where GCC's plain C varies most: 6% is spare."
+        reason = "The goal is missed on the M0+, where GCC's code varies most: 6% is spare."
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     assert plan.flash_bytes <= 1.03 * linked.flash_bytes

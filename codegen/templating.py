@@ -17,6 +17,7 @@ from codegen.graph import Array, Tensor, operator_label
 from dse_base.templates import environment
 
 _TEMPLATE_FOLDERS = ("emit/templates", "kernels/templates", "kernels")
+C_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 WEIGHT_TABLE = re.compile(
     r"^(?P<prefix>\w+)_WEIGHTS_SECTION static const "
     r"(?=(?:\w+|union \{.*\}) (?:constants|weights)\b)",

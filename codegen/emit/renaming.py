@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from codegen.templating import C_COMMENT
+
 _OURS = re.compile(r"\b(?:model(?=_|\.[ch]\b)|MODEL(?=_))(\w*(?:\.[ch]\b)?)")
 # Where comments quote a tensor's name: in the header, the table of buffers and a layer's title.
 _QUOTING = re.compile(
     r"(^/\* .*: (?:u?int\d+|float32|bool), .*|^ \* +\d+ +\d+  .*|\A/\* Operator .*\n \* \S+$)",
     re.MULTILINE,
 )
-_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _ONLY_IN_COMMENTS = {"model_selftest.c", "model_sections"}
 
 
@@ -21,7 +22,7 @@ def renamed(
     `beside` has the rest of the library, whose names the comments may mention.
     """
     known = {**(beside or {}), **sources}
-    code = " ".join([*known, *(_COMMENT.sub(" ", text) for text in known.values())])
+    code = " ".join([*known, *(C_COMMENT.sub(" ", text) for text in known.values())])
     words = {match[0] for match in _OURS.finditer(code)} | _ONLY_IN_COMMENTS
 
     def rename(match: re.Match[str]) -> str:

@@ -1,6 +1,5 @@
 """Turns each source operator into layers, through the importer registered for it."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -48,8 +47,7 @@ def load(model: str | Path | bytes) -> Graph:
     ]
     if problems := _free_sizes(source) or problems or lowering.boundary_problems():
         raise ModelError("\n  ".join([f"{source.label} cannot be compiled:", *problems]))
-    content = model if isinstance(model, bytes) else Path(model).read_bytes()
-    return replace(lowering.graph(), sha256=hashlib.sha256(content).hexdigest())
+    return replace(lowering.graph(), sha256=source.sha256)
 
 
 def describe(model: str | Path | bytes) -> list[OperatorInfo]:

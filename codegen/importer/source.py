@@ -3,6 +3,7 @@
 Nothing in the file is trusted: every count, index and size is checked here.
 """
 
+import hashlib
 import struct
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -64,6 +65,8 @@ class SourceModel:
     """Only the operator whose state it is may touch one of these."""
     initialiser: "SourceModel | None" = None
     """The subgraph that CALL_ONCE runs, to give resource variables their first values."""
+    sha256: str = ""
+    """Of the whole file."""
 
 
 class _DamagedError(DseError):
@@ -77,7 +80,7 @@ def read_source(model: str | Path | bytes) -> SourceModel:
     if content[4:8] != b"TFL3":
         raise ModelError(f"{label} is not a TFLite file. Give an int8 .tflite, or see dse convert.")
     try:
-        return _Reader(label, content).read()
+        return replace(_Reader(label, content).read(), sha256=hashlib.sha256(content).hexdigest())
     except _DamagedError as error:
         detail = f": {error}"
     except (struct.error, ValueError, IndexError, TypeError, AttributeError, OverflowError):

@@ -23,6 +23,10 @@ def weight_bytes(op: Operator) -> int:
     return sum(weight_bytes(layer.op) for layer in inner)
 
 
+def regions_named(setting: str | dict[int, str] | None) -> set[str]:
+    return set(setting.values()) if isinstance(setting, dict) else {setting or FLASH}
+
+
 def regions_on(target: Target) -> list[str]:
     """Weights in SRAM lie beside the arena, so that has to be on the chip."""
     return [FLASH, *[SRAM] * (not target.arena_is_outside), *target.outside_flash]

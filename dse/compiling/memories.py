@@ -2,7 +2,7 @@
 
 from codegen.config import Config
 from codegen.cost.regions import FLASH, SRAM
-from codegen.schedule.regions import regions_on
+from codegen.schedule.regions import regions_named, regions_on
 from dse.compiling.chip import Chip, Hardware, part_of
 from dse.errors import InputError
 from dse.parts import Part
@@ -31,10 +31,7 @@ def with_sram_unnamed(knobs: Config, board: Hardware | None) -> Config:
 
 
 def is_placeable(exported: Config, target: Target) -> bool:
-    setting = exported.weights_region or FLASH
-    return {*(setting.values() if isinstance(setting, dict) else [setting])} <= {
-        *regions_on(target)
-    }
+    return regions_named(exported.weights_region) <= set(regions_on(target))
 
 
 def way_out_of_flash(knobs: Config, chip: Chip) -> str | None:

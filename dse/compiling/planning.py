@@ -35,9 +35,7 @@ class Planned:
     chip: Chip
     limits: Limits  # all that held: those asked for, or stored, and the board's
     plan: codegen.Plan
-    fastest: (
-        codegen.Plan
-    )  # within the limits; a deadline, or sparing the flash, makes `plan` another
+    fastest: codegen.Plan  # within the limits; `plan` may be smaller in SRAM or flash
     stored: ConfigFile
     remarks: tuple[str, ...]
 
@@ -120,8 +118,8 @@ def plan_model(
         plan = fastest = plan_within(limits.flash)
     except codegen.NoFitError as error:
         why = explained.get("sram" if error.least_sram_bytes else "flash")
-        way_out = error.least_flash_bytes and way_out_of_flash(knobs, chip)
-        raise NoResultError("\n".join(filter(None, [str(error), why, way_out or None]))) from None
+        way_out = way_out_of_flash(knobs, chip) if error.least_flash_bytes else None
+        raise NoResultError("\n".join(filter(None, [str(error), why, way_out]))) from None
     chip = chip.running(fastest)
     check_deadline(fastest, chip, limits)
     in_time = limits.within_period(knobs.input.period)

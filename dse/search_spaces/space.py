@@ -147,7 +147,7 @@ class Space:
             knob: getattr(config, knob)
             for knob in ("n_patches", "split_index", *self.choices.builds)
         }
-        wanted["weights_region"] = next(iter(_labelled([config.weights_region])))
+        wanted["weights_region"] = _label(config.weights_region)
         for knob, settings in self._settings.items():
             value, origin = getattr(config, knob), getattr(template or config, knob)
             wanted[knob] = min(
@@ -245,8 +245,12 @@ class Space:
 
 
 def _labelled(settings: Sequence[Any]) -> dict[str, Any]:
+    return {_label(setting): setting for setting in settings}
+
+
+def _label(setting: Any) -> str:
     """Optuna's categories are plain values, so a mapping or a list of runs goes by its spelling."""
-    return {s if isinstance(s, str) else json.dumps(s, sort_keys=True): s for s in settings}
+    return setting if isinstance(setting, str) else json.dumps(setting, sort_keys=True)
 
 
 def _distance(setting: Any, value: Any) -> float:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import boards
 import hil
+from codegen.schedule.regions import regions_named
 from dse import parts
 from dse.compiling.chip import Hardware, draw_of, load_hardware, part_of
 from dse.compiling.room import usual_room, whole_room
@@ -232,7 +233,7 @@ def _regions(experiment: Experiment, board: boards.Board, timing: hil.Timing) ->
 def _check_mapped(experiment: Experiment, board: boards.Board) -> None:
     asked = list(experiment.space.arena_region or ())
     for setting in experiment.space.weights_region or ():
-        asked += setting.values() if isinstance(setting, dict) else [setting]
+        asked += regions_named(setting)
     if board.facts.external.keys() & asked and not board.maps_memories:
         raise InputError(board.why_unmapped)
 

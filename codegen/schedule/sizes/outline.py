@@ -16,10 +16,9 @@ from codegen.kernels import Kernel
 from codegen.kernels.each_image import EachImage
 from codegen.kernels.shared import Shared
 from codegen.schedule.sizes.traits import Reading, read
-from codegen.templating import WEIGHT_TABLE, c_templates, times
+from codegen.templating import C_COMMENT, WEIGHT_TABLE, c_templates, times
 from dse_base.instruction_sets import InstructionSet
 
-_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _BRANCHES = re.compile(
     r"^#if MODEL_(SIMD|THUMB)\n(.*?)(?:^#else\n(.*?))?^#endif\n", re.DOTALL | re.MULTILINE
 )
@@ -92,7 +91,7 @@ def _outline(
     instruction_set: InstructionSet,
     constants: Mapping[str, int],
 ) -> Outline:
-    text = _COMMENT.sub("", _templates().get_template(template).render(notice="", **values))
+    text = C_COMMENT.sub("", _templates().get_template(template).render(notice="", **values))
     built = {each.facts.switch for each in InstructionSet if instruction_set.includes(each)}
     text = _BRANCHES.sub(lambda found: found[2] if found[1] in built else found[3] or "", text)
     tables = [

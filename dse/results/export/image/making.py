@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from boards.timing import core_and_fpu
 from codegen.emit.rendering import NOTICE
+from codegen.templating import C_COMMENT
 from dse.errors import InputError
 from dse.results.export.image import header
 from dse.results.export.library import Library
@@ -13,7 +14,6 @@ from dse_base.templates import package_templates
 
 # For the entry's own frame, and for the registers in which such code keeps its addresses.
 _MORE_STACK_BYTES = 96
-_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 
 
 def with_image(library: Library) -> Library:
@@ -48,7 +48,9 @@ def loader_files(library: Library) -> dict[str, str]:
 
 def _computes_in_float(library: Library) -> bool:
     """An image that does not runs in firmware that never turned the FPU on, too."""
-    code = (_COMMENT.sub("", text) for file, text in library.sources.items() if file.endswith(".c"))
+    code = (
+        C_COMMENT.sub("", text) for file, text in library.sources.items() if file.endswith(".c")
+    )
     has_tails = any(port.has_tail for port in library.usage.outputs)
     return has_tails or any(re.search(r"\bfloat\b", text) for text in code)
 
